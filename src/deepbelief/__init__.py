@@ -1,0 +1,1 @@
+"""Deep belief networks and their relatives."""

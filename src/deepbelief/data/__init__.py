@@ -1,0 +1,1 @@
+"""Reading files, coding columns, and named data sets."""
