@@ -58,7 +58,7 @@ def parse_column(
     if decimal not in (None, ".", ","):
         raise ValueError(f"The decimal mark must be '.' or ',', not {decimal!r}.")
     if isinstance(column.dtype, pd.CategoricalDtype):
-        kind = kind or "category"
+        kind, column = kind or "category", column.astype(object)
     elif column.dtype == object:
         column = column.infer_objects()
     values = _typed_values(column, kind)
@@ -112,6 +112,11 @@ def filled_text(column: pd.Series) -> pd.Series:
     return _without(text, _MISSING)
 
 
+def without_placeholders(text: pd.Series) -> pd.Series:
+    """Empty the cells, such as "-" and "none", that stand for a gap among numbers or dates."""
+    return _without(text, _PLACEHOLDERS)
+
+
 def _without(text: pd.Series, markers: list[str]) -> pd.Series:
     found = text.str.lower().isin(markers)
     return text.mask(found) if found.any() else text
@@ -144,7 +149,7 @@ def _read_text(
         if types.is_float_dtype(column):
             text = text.str.removesuffix(".0")
         return text.array
-    cells = _without(text, _PLACEHOLDERS)
+    cells = without_placeholders(text)
     if kind is None and cells.isna().all() and text.notna().any():
         return text.array
     if maybe_plain and (plain := spellings.plain_numbers(cells)) is not None:
