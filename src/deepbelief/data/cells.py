@@ -94,7 +94,7 @@ def name_key(name: object) -> str:
 
 
 def _key(text: str) -> str:
-    key = name_key(text)
+    key = name_key(unicodedata.normalize("NFKC", text).rstrip("\0"))
     if not _PLAIN_NUMBER.fullmatch(key):
         return key
     if key.isdigit():

@@ -55,7 +55,8 @@ def find_header(head: list[Row], header: bool | None, known: Collection[str]) ->
     words = filled[best] & ~values[best]
     if header or any(name_key(cell) in known for cell in grid[best, words]):
         return best
-    if not typed.any():
+    above_row_labels = not written[best, 0] and not typed[1:].any() and words.any()
+    if not typed.any() or above_row_labels:
         repeats = (grid[best + 1 :] == grid[best]).any(axis=0) & written[best]
         return None if 2 * repeats.sum() > width else best
     n_words, n_values = words[typed].sum(), values[best, typed].sum()
@@ -68,6 +69,12 @@ def find_header(head: list[Row], header: bool | None, known: Collection[str]) ->
             "say which with --header or --no-header."
         )
     return None
+
+
+def first_data_row(head: list[Row], header_at: int) -> int:
+    """Return where the data starts, past any row of dashes that rules off the header."""
+    below = head[header_at + 1 : header_at + 2]
+    return header_at + 1 + any(not "".join(row.cells).strip("-–—= ") for row in below)
 
 
 def _counts_up(cells: np.ndarray) -> bool:

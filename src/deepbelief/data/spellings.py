@@ -18,10 +18,14 @@ def _number_pattern(decimal: str) -> str:
     group = f"[{',' if decimal == '.' else '.'}'’{_SPACES}]"
     # The last alternative is the Indian grouping, 12,34,567.
     whole = rf"\d+|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
-    return rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+    number = rf"[+-]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?"
+    # Arrow converts no other script's digits.
+    return number.replace(r"\d", "[0-9]")
 
 
-_NUMBER = {mark: f"(?:{_number_pattern(mark)}|(?i:[+-]?inf(?:inity)?))" for mark in ".,"}
+_NUMBER = {
+    mark: f"(?:{_number_pattern(mark)}|[+-]?(?:inf|Inf|INF)(?:inity|INITY)?)" for mark in ".,"
+}
 _PERCENT = f"[{_SPACES}]*%"
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"

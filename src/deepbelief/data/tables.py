@@ -38,7 +38,7 @@ class ReadOptions:
     day_first : bool, optional
         Whether 01/02/2024 is in February.
     sheet : str or int, optional
-        A workbook's sheet, by name or counted from 1. The first by default.
+        A workbook's sheet, by name or counted from 1. Needed if several hold tables.
     kinds : mapping of str to {"number", "category", "date"}
         Columns whose kind is known.
     only : collection of str, optional
@@ -138,7 +138,7 @@ def _read_text(path: Path | None, options: ReadOptions) -> _Cells:
         if at is None:
             width = layout.usual_width(head)
             return _Cells(None, layout.gather_columns(chain(head, rows), width, width), separator)
-        names, body = head[at].cells, chain(head[at + 1 :], rows)
+        names, body = head[at].cells, chain(head[layout.first_data_row(head, at) :], rows)
         columns = layout.gather_columns(body, len(names), layout.extent(names))
         return _Cells(names, columns, separator)
 
@@ -147,13 +147,7 @@ def _read_workbook(path: Path, options: ReadOptions) -> _Cells:
     with reading(path, "an Excel workbook"):
         book = pd.ExcelFile(path)
     with book:
-        sheets: dict[str, str] = {str(i): n for i, n in enumerate(book.sheet_names, 1)}
-        sheets |= {name_key(name): name for name in book.sheet_names}
-        sheet = sheets.get("1" if options.sheet is None else name_key(options.sheet))
-        if sheet is None:
-            raise ValueError(
-                f"{path} has no sheet {options.sheet!r}; give --sheet one of {book.sheet_names}."
-            )
+        sheet = _choose_sheet(book, path, options.sheet)
         with reading(path, "an Excel workbook"):
             grid = book.parse(sheet, header=None, dtype=object, na_filter=False)
     grid.index = pd.RangeIndex(1, len(grid) + 1, name="row")
@@ -167,8 +161,26 @@ def _read_workbook(path: Path, options: ReadOptions) -> _Cells:
         for number, *cells in grid.head(layout.HEAD_ROWS).itertuples(name=None)
     ]
     at = layout.find_header(head, options.header, _known_names(options))
-    body = grid if at is None else grid.iloc[at + 1 :]
+    body = grid if at is None else grid.iloc[layout.first_data_row(head, at) :]
     return _Cells(None if at is None else head[at].cells, [body[label] for label in body])
+
+
+def _choose_sheet(book: pd.ExcelFile, path: Path, wanted: str | int | None) -> str:
+    names = book.sheet_names
+    if wanted is not None:
+        sheets = {str(number): name for number, name in enumerate(names, 1)}
+        sheets |= {name_key(name): name for name in names}
+        if name_key(wanted) not in sheets:
+            raise ValueError(f"{path} has no sheet {wanted!r}; give --sheet one of {names}.")
+        return sheets[name_key(wanted)]
+    with reading(path, "an Excel workbook"):
+        tops = {name: book.parse(name, header=None, nrows=layout.HEAD_ROWS) for name in names}
+        fullest = max(names, key=lambda name: tops[name].count().sum())
+    # A cover sheet has lines of text, but no rows of several cells.
+    tables = [name for name in names if (tops[name].count(axis=1) > 1).sum() > 1]
+    if len(tables) > 1:
+        raise ValueError(f"{path} has tables on the sheets {tables}; choose one with --sheet.")
+    return tables[0] if tables else fullest
 
 
 def _read_parquet(path: Path) -> _Cells:
@@ -177,7 +189,12 @@ def _read_parquet(path: Path) -> _Cells:
         frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
         frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
     frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")
-    return _Cells([str(name) for name in frame], [column for _, column in frame.items()])
+    columns = [c.map(_without_bytes) if c.dtype == object else c for _, c in frame.items()]
+    return _Cells([str(name) for name in frame], columns)
+
+
+def _without_bytes(cell: object) -> object:
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell
 
 
 def _named_columns(cells: _Cells, options: ReadOptions) -> dict[str, pd.Series]:
