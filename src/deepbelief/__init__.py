@@ -1,1 +1,37 @@
-"""Deep belief networks and their relatives."""
+"""Deep belief networks, RBMs, denoising autoencoders and NADE as scikit-learn estimators."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from deepbelief.loading import *  # noqa: F403
+
+__all__ = [
+    "DBN",
+    "MADE",
+    "NADE",
+    "RBM",
+    "BernoulliMixture",
+    "DBNClassifier",
+    "DBNRegressor",
+    "DenoisingAutoencoder",
+    "DivergenceError",
+    "DocNADE",
+    "PriorKnowledgeClassifier",
+    "SupDocNADEClassifier",
+    "VisualWords",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # JAX and scikit-learn take a second to import, which `deepbelief --help` should not pay.
+    if name in __all__:
+        return getattr(import_module("deepbelief.loading"), name)
+    if name in ("recipes", "report"):
+        return import_module(f"deepbelief.{name}")
+    raise AttributeError(f"module 'deepbelief' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "recipes", "report"]

@@ -1,0 +1,32 @@
+"""What a model hands to the training loop."""
+
+from typing import TypeAlias
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from deepbelief.core.records import Tree
+
+Batch: TypeAlias = dict[str, Array]
+"""Named arrays with one row an example. ``"weight"`` sums to about 1, and is 0 for padding."""
+
+
+class Objective:
+    """A loss for each row, and a gradient. Subclasses are records, so their numbers are traced."""
+
+    def measure(self, params: Tree, batch: Batch, key: Array) -> dict[str, Array]:
+        """Figures for each row, without training noise. ``"loss"`` decides when to stop."""
+        raise TypeError(f"{type(self).__name__} measures nothing.")
+
+    def training_loss(self, params: Tree, batch: Batch, key: Array) -> Array:
+        """The number that the default gradient descends."""
+        return jnp.sum(batch["weight"] * self.measure(params, batch, key)["loss"])
+
+    def gradient(self, params: Tree, carry: Tree, batch: Batch, key: Array) -> tuple[Tree, Tree]:
+        """The direction to descend, and the state, such as Markov chains, for the next step."""
+        return jax.grad(self.training_loss)(params, batch, key), carry
+
+    def constrain(self, params: Tree, carry: Tree, key: Array) -> Tree:
+        """Bring the parameters back into their domain after an update."""
+        return params

@@ -1,0 +1,25 @@
+"""Immutable records that pass through ``jax.jit``."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar, dataclass_transform
+
+import jax
+
+Tree: TypeAlias = Any
+"""Arrays nested in tuples, dicts and records."""
+
+Tensor: TypeAlias = Any
+"""A NumPy array on the host, or a JAX array inside compiled code."""
+
+T = TypeVar("T")
+
+
+def static(**options: Any) -> Any:
+    """Mark a field as structure: a new value compiles again. Other fields are traced."""
+    return field(metadata={"static": True}, **options)
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+def record(cls: type[T]) -> type[T]:
+    """Make a class a frozen dataclass and a JAX tree."""
+    return jax.tree_util.register_dataclass(dataclass(frozen=True)(cls))

@@ -1,0 +1,142 @@
+"""Columns as features between 0 and 1, for the classifier and the regressor.
+
+A number becomes a ramp for each of its quantile bins: 0 below the bin, rising through it, and 1
+above. That is a valid input for binary units, does not depend on the column's scale, and bounds
+the effect of an outlier. Beyond the training range the features stay constant.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deepbelief.core.units import Units
+from deepbelief.data.columns import Columns
+from deepbelief.data.summary import Summary
+from deepbelief.training.rows import Rows, spread, take
+
+MAX_BINS = 12
+MAX_LEVELS = 16
+"""A column of at most this many whole numbers may hold codes, so each also gets an indicator."""
+MAX_CATEGORIES = 256
+"""The commonest categories get an indicator; the rest, like unseen ones, get none."""
+
+_RAMP, _EQUALS, _MISSING, _WAVE = range(4)
+_DAY = 86400.0
+_CYCLES = {"day": _DAY, "week": 7 * _DAY, "year": 365.2425 * _DAY}
+
+
+class _Feature(NamedTuple):
+    form: int
+    column: int
+    start: float = 0.0
+    span: float = 1.0
+
+
+def _knots(values: np.ndarray, low: float, high: float, n_bins: int) -> np.ndarray:
+    # Quantiles of what lies above the minimum, so that a column of mostly zeros keeps its bins.
+    above = values[values > low]
+    if not above.size:
+        return np.array([low, high])
+    if n_bins == 1:  # The one ramp must not be stretched by an outlier.
+        if 2 * len(above) <= len(values):
+            return np.array([low, np.quantile(above, 0.75)])
+        ends = np.quantile(values, [0.005, 0.995])
+        return ends if ends[0] < ends[1] else np.array([low, high])
+    inner = np.quantile(above, np.arange(1, n_bins) / n_bins, method="inverted_cdf")
+    return np.unique([low, *inner, high])
+
+
+def _number_features(
+    column: int, values: np.ndarray, low: float, high: float, n_bins: int
+) -> Iterator[_Feature]:
+    levels = np.unique(values)
+    few = 2 < len(levels) <= min(MAX_LEVELS, len(values) // 20) and n_bins >= MAX_BINS // 2
+    coded = few and (levels % 1 == 0).all()
+    knots = levels if coded else _knots(values, low, high, n_bins)
+    for start, end in itertools.pairwise(knots):
+        yield _Feature(_RAMP, column, start, end - start)
+    if coded:
+        yield from (_Feature(_EQUALS, column, level) for level in levels[1:-1])
+
+
+def _binned_features(summary: Summary, columns: Columns, linear: bool) -> Iterator[_Feature]:
+    varying = np.flatnonzero(summary.high > summary.low)
+    budget = min(1536 // max(len(varying), 1), int(np.sqrt(summary.cells.shape[0]) / 2))
+    n_bins = int(np.clip(budget, 1, MAX_BINS))
+    for start in range(0, len(varying), 1024):
+        some = varying[start : start + 1024]
+        for column, values in zip(some, summary.sample(some), strict=True):
+            values, kind = values[~np.isnan(values)], columns.kinds[column]
+            low, high = summary.low[column], summary.high[column]
+            if kind == "category" and len(columns.categories[column]) > 1:
+                counts = np.bincount(values.astype(int))
+                common = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
+                yield from (_Feature(_EQUALS, column, code) for code in np.sort(common))
+            elif linear and low >= 0 and high <= 1:
+                yield _Feature(_RAMP, column)
+            elif linear or summary.two_valued[column]:
+                yield _Feature(_RAMP, column, low, high - low)
+            else:
+                yield from _number_features(column, values, low, high, n_bins)
+            for period in _CYCLES.values() if kind == "date" else ():
+                if high - low >= 2 * period and np.ptp(values % period) > 0:
+                    yield from (_Feature(_WAVE, column, lag, period) for lag in (0, period / 4))
+
+
+@dataclass(frozen=True)
+class FeatureCoding:
+    """One entry for each feature: its form, the column it reads, and two numbers for the form."""
+
+    form: np.ndarray
+    column: np.ndarray
+    start: np.ndarray
+    span: np.ndarray
+    fill: np.ndarray  # the feature's mean, which stands in for a missing cell
+    shared: bool  # whether the columns were scaled together, like pixels
+
+    @classmethod
+    def learn(cls, cells: Rows, columns: Columns, linear: bool) -> "FeatureCoding":
+        """With ``linear``, each number is one ramp over its range, or over 0 to 1 if it fits."""
+        summary = Summary.of(cells)
+        shared = summary.shared_scale(columns)
+        if shared:
+            low, high = shared
+            features = [_Feature(_RAMP, index, low, high - low) for index in columns.used]
+        else:
+            features = list(_binned_features(summary, columns, linear))
+        features += [_Feature(_MISSING, index) for index in np.flatnonzero(summary.has_missing)]
+        if not features:  # Every column is constant; a feature that is always 0 keeps shapes valid.
+            features = [_Feature(_EQUALS, 0, np.nan)]
+        form, column, start, span = zip(*features, strict=True)
+        arrays = np.array(form), np.array(column), np.array(start, float), np.array(span, float)
+        coding = cls(*arrays, np.zeros(len(form), np.float32), bool(shared))
+        rows = spread(cells.shape[0], max(100, 2**22 // max(len(form), cells.shape[1])))
+        sample = take(cells, rows)
+        seen = ~np.isnan(sample)[:, coding.column]
+        coding.fill[:] = coding.encode(sample).sum(0) / np.maximum(seen.sum(0), 1)
+        return coding
+
+    @property
+    def units(self) -> Units:
+        return Units.of("bernoulli", len(self.form))
+
+    def encode(self, cells: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
+        plain = self.shared and len(self.form) == cells.shape[1]
+        values = cells if plain else np.take(cells, self.column, axis=1)
+        # Subtract in the cells' own precision: 1e9 ± 1 does not survive float32.
+        exact = np.result_type(cells.dtype, dtype)
+        with np.errstate(over="ignore"):
+            result = np.subtract(values, self.start.astype(exact), dtype=exact)
+            result /= self.span.astype(exact)
+        if (waves := self.form == _WAVE).any():
+            result[:, waves] = (1 + np.cos(2 * np.pi * result[:, waves])) / 2
+        if (equals := self.form == _EQUALS).any():
+            result[:, equals] = values[:, equals] == self.start[equals]
+        result = np.clip(result, 0, 1, out=result).astype(dtype, copy=False)
+        result[:, self.form == _MISSING] = 0
+        if cells.dtype.kind == "f" and np.isnan(cells).any():
+            np.copyto(result, np.where(self.form == _MISSING, 1, self.fill), where=np.isnan(values))
+        return result

@@ -1,0 +1,73 @@
+"""What the codings need to know about each column, gathered a block of rows at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from deepbelief.data.columns import Columns
+from deepbelief.training.rows import Rows, blocks, spread, take
+
+_SAMPLE_CELLS = 2**23
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One entry for each column. A column with no values counts as constant at 0."""
+
+    cells: Rows
+    low: np.ndarray
+    high: np.ndarray
+    has_missing: np.ndarray
+    at_bounds: np.ndarray  # the share of the values that equal ``low`` or ``high``
+
+    @classmethod
+    def of(cls, cells: Rows) -> "Summary":
+        n_rows, width = cells.shape
+        if sparse.issparse(cells):
+            low, high = (extreme(axis=0).toarray().ravel() for extreme in (cells.nanmin, cells.nanmax))
+            cells = cells.copy()
+            cells.sum_duplicates()
+            values, column = cells.data, cells.indices
+            missing = np.bincount(column, np.isnan(values), width)
+            inside = np.bincount(column, (values > low[column]) & (values < high[column]), width)
+            inside += (n_rows - np.bincount(column, minlength=width)) * ((low < 0) & (high > 0))
+        else:
+            low, high = np.fmin.reduce(cells), np.fmax.reduce(cells)
+            missing, inside = np.zeros(width), np.zeros(width)
+            for block in blocks(cells):
+                part = cells[block]
+                missing += _count(np.isnan(part))
+                inside += _count((part > low) & (part < high))
+        low, high = (np.nan_to_num(np.asarray(bound, np.float64)) for bound in (low, high))
+        return cls(cells, low, high, missing > 0, 1 - inside / np.maximum(n_rows - missing, 1))
+
+    @property
+    def two_valued(self) -> np.ndarray:
+        """Columns with one or two distinct values."""
+        return self.at_bounds == 1
+
+    def sample(self, columns: np.ndarray) -> np.ndarray:
+        """These columns over all rows, or a large sample of them, as (columns, rows)."""
+        rows = spread(self.cells.shape[0], max(1000, _SAMPLE_CELLS // max(len(columns), 1)))
+        if sparse.issparse(self.cells):
+            return take(self.cells[:, columns], rows).T.astype(np.float64, order="C")
+        return self.cells[np.ix_(rows, columns)].T.astype(np.float64, order="C")
+
+    def shared_scale(self, columns: Columns) -> tuple[float, float] | None:
+        """The common range, if all columns are like pixels: many, and saturating at one bound."""
+        varying = self.high > self.low
+        if set(columns.kinds) != {"number"} or not (columns.row_shape or varying.sum() >= 32):
+            return None
+        low, high = self.low.min(), self.high.max()
+        if high == low:
+            return None
+        saturated = ((self.low == low) | (self.high == high))[varying].mean()
+        typical = np.median((self.high - self.low)[varying])
+        if not (columns.row_shape or (saturated >= 0.5 and typical >= (high - low) / 2)):
+            return None
+        return (0.0, 1.0) if low >= 0 and 0.5 < high <= 1 else (float(low), float(high))
+
+
+def _count(marks: np.ndarray) -> np.ndarray | int:
+    return np.count_nonzero(marks, axis=0) if marks.any() else 0

@@ -1,0 +1,86 @@
+"""Checking what comes with the rows: labels, numeric targets and weights."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_array, column_or_1d
+
+from deepbelief.data.columns import listing
+
+
+def _given(y: Any, n_rows: int, owner: str) -> np.ndarray:
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    if y.shape[:1] != (n_rows,):
+        raise ValueError(f"X has {n_rows} rows, but y has the shape {y.shape}.")
+    if (missing := pd.isna(y)).any():
+        raise ValueError(
+            f"Input y contains NaN in row {np.argwhere(missing)[0, 0] + 1}; leave out the rows "
+            "without a target, or give them to a deep belief network as X_unlabeled."
+        )
+    return y
+
+
+def labels(y: Any, n_rows: int, owner: str) -> np.ndarray:
+    """Class labels as a vector."""
+    y = column_or_1d(_given(y, n_rows, owner), warn=True)
+    if y.dtype == object and not all(isinstance(label, str) for label in y):
+        y = pd.Series(y).infer_objects().to_numpy()
+        if y.dtype == object:
+            raise ValueError("Unknown label type: y mixes text with other values.")
+    check_array(y, ensure_2d=False, dtype=None, input_name="y")
+    check_classification_targets(y)
+    return y
+
+
+def class_positions(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:
+    """Each label's position in ``classes``."""
+    positions = pd.Index(classes).get_indexer(y)
+    if (positions < 0).any():
+        unknown = pd.unique(y[positions < 0]).tolist()
+        raise ValueError(f"{name} has labels that the training rows lack: {listing(unknown)}.")
+    return positions.astype(np.int32)
+
+
+def numbers(y: Any, n_rows: int, owner: str) -> np.ndarray:
+    """Numeric targets, as a vector or with one column a target."""
+    return check_array(_given(y, n_rows, owner), ensure_2d=False, dtype="d", input_name="y")
+
+
+def weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    """One weight for each row; none is negative, and not all are zero."""
+    given = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
+    if given.shape not in ((), (n_rows,)):
+        raise ValueError(f"sample_weight has the shape {given.shape}, but X has {n_rows} rows.")
+    if not (np.isfinite(given) & (given >= 0)).all():
+        raise ValueError("sample_weight must be finite and not negative.")
+    if not given.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    return np.broadcast_to(given / given.max(), n_rows).copy()
+
+
+def class_weights(
+    class_weight: Any, classes: np.ndarray, y: np.ndarray, row_weights: np.ndarray
+) -> np.ndarray:
+    """One weight for each class."""
+    result = compute_class_weight(class_weight, classes=classes, y=y, sample_weight=row_weights)
+    if not (np.isfinite(result) & (result > 0)).all():
+        raise ValueError("class_weight must be above zero; to drop a class, leave out its rows.")
+    return result
+
+
+def folds(strata: np.ndarray, rng: np.random.Generator, fraction: float) -> list[np.ndarray]:
+    """Disjoint sets of about ``fraction`` of the rows, each spread evenly over the strata.
+
+    One row of each stratum is in no set, so that every stratum is always trained on.
+    """
+    order = rng.permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    order = order[np.diff(strata[order], prepend=strata.min() - 1) == 0]
+    turn = ((np.arange(len(order)) + 1e-6) % (1 / fraction)).astype(int)
+    return [np.sort(order[turn == fold]) for fold in range(max(1, int(1 / fraction + 1e-9)))]

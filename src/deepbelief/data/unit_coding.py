@@ -1,0 +1,265 @@
+"""Columns as the visible units of a generative model: invertible, and with nothing dropped.
+
+Units are grouped by kind. Within a kind they keep the columns' order, so a table of one kind is
+coded in its own order, and a binary one as it is. Missing cells stay NaN.
+"""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deepbelief.core.units import Block, Units
+from deepbelief.data.columns import Columns
+from deepbelief.data.summary import Summary
+from deepbelief.training.rows import Rows, take
+
+UNIT_KINDS = ("bernoulli", "spin", "gaussian", "categorical")
+
+MAX_STATES = 1000
+MAX_INFERRED_STATES = 8
+"""A column of at most this many whole numbers, each one common, is taken as categorical."""
+
+_FAR = 1e9  # standard deviations; the square of anything nearer fits in float32
+_RANGES = {"bernoulli": (0.0, 1.0), "spin": (-1.0, 1.0)}
+
+
+def _inferred_kinds(summary: Summary, columns: Columns, intensities: bool) -> np.ndarray:
+    """Each column's kind of unit where the counts and bounds settle it, else ``"open"``."""
+    low, high, two = summary.low, summary.high, summary.two_valued
+    kinds = np.where(two & ((low < high) | np.isin(low, (0, 1))), "bernoulli", "open").astype("O")
+    signs = two & (np.abs(low) == 1) & (np.abs(high) == 1)
+    if (signs & (low < high)).any():
+        kinds[signs] = "spin"
+    if intensities:
+        kinds[kinds != "spin"] = "bernoulli"
+    for index, categories in columns.categories.items():
+        kinds[index] = "bernoulli" if len(categories) == 2 else "categorical"
+    kinds[np.array(columns.kinds) == "date"] = "gaussian"
+    return kinds
+
+
+def _named_kinds(visible: str | Mapping[Any, str], columns: Columns) -> dict[int, str]:
+    if not isinstance(visible, str):
+        named = {columns.position(name): kind for name, kind in visible.items()}
+    elif visible == "auto":
+        return {}
+    else:
+        named = {int(i): visible for i in columns.used if i not in columns.categories}
+    for index, kind in named.items():
+        if index in columns.categories and kind != "categorical":
+            raise ValueError(f"Column {columns.labels[index]!r} holds categories, not {kind} values.")
+    return named
+
+
+def mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
+    size = max(float(np.abs(values).max(initial=0)), 1e-300)  # Squares of 1e200 would overflow.
+    if not values.size or values.min() == values.max():
+        return (float(values[0]) if values.size else 0.0), 1e-3 * max(size, 1.0)
+    centred = (values - values[0]) / size
+    return float(values[0] + centred.mean() * size), float(centred.std() * size)
+
+
+@dataclass(frozen=True)
+class UnitCoding:
+    """The arrays have one entry for each unit: coded = (cell − offset) / scale.
+
+    A categorical unit is 1 where the cell equals its offset.
+    """
+
+    units: Units
+    n_columns: int
+    column: np.ndarray
+    offset: np.ndarray
+    scale: np.ndarray
+    named: np.ndarray  # the user chose the unit's kind, so a value outside its range is an error
+    graded: np.ndarray  # a binary unit that took fractions in training
+    whole: np.ndarray  # the column held only whole numbers
+
+    @classmethod
+    def identity(cls, units: Units) -> "UnitCoding":
+        """For the units above another layer."""
+        index, every = np.arange(units.width), np.ones(units.width, bool)
+        return cls(units, units.width, index, 0.0 * every, 1.0 * every, every, every, ~every)
+
+    @classmethod
+    def learn(
+        cls, cells: Rows, columns: Columns, visible: str | Mapping[Any, str], pixels: bool
+    ) -> "UnitCoding":
+        """With ``pixels``, columns that are like pixels become probabilities on their one scale."""
+        summary, named, labels = Summary.of(cells), _named_kinds(visible, columns), columns.labels
+        shared = summary.shared_scale(columns) if pixels else None
+        # Numbers on one scale are intensities if they are images, or crowd at their bounds.
+        intensities = shared is not None and bool(
+            columns.row_shape or summary.at_bounds.mean() > 0.25
+        )
+        kinds = _inferred_kinds(summary, columns, intensities)
+        kinds[list(named)] = list(named.values())
+
+        offset, scale = summary.low.copy(), summary.high - summary.low
+        as_they_are = kinds == "spin"
+        if shared is not None and intensities:
+            offset[:], scale[:] = shared[0], shared[1] - shared[0]
+        else:
+            as_they_are |= scale == 0
+        as_they_are[list(named)] = True
+        offset[as_they_are], scale[as_they_are] = 0, 1
+
+        levels, whole = {}, np.zeros(len(kinds), bool)
+        unsettled = columns.used[~np.isin(kinds[columns.used], tuple(_RANGES))]
+        for index, values in zip(unsettled, summary.sample(unsettled), strict=True):
+            values = values[~np.isnan(values)]
+            whole[index] = (values % 1 == 0).all() and np.abs(values).max(initial=0) < 2**53
+            if kinds[index] == "open":
+                count = len(np.unique(values))
+                few = whole[index] and 2 < count <= min(MAX_INFERRED_STATES, len(values) // 20)
+                kinds[index] = "categorical" if few else "gaussian"
+            if kinds[index] == "gaussian":
+                offset[index], scale[index] = mean_and_deviation(values)
+            else:
+                levels[index] = _levels(summary, index, labels[index])
+
+        def block_of(index: int) -> tuple[int, int]:
+            return UNIT_KINDS.index(kinds[index]), len(levels[index]) if index in levels else 1
+
+        order = sorted(columns.used, key=block_of)
+        blocks = [
+            Block(UNIT_KINDS[kind], len(list(members)), states)
+            for (kind, states), members in itertools.groupby(order, block_of)
+        ]
+        units = Units(tuple(blocks))
+        column = np.array(order)[units.column_of_unit()]
+        offset, scale, categorical = offset[column], scale[column], units.mask("categorical")
+        if levels:
+            offset[categorical] = np.concatenate([levels[i] for i in order if i in levels])
+            scale[categorical] = 1
+        graded = units.mask("bernoulli") & (intensities | ~summary.two_valued[column])
+        graded &= not summary.two_valued.all()
+        is_named = np.isin(column, list(named)) & ~categorical
+        coding = cls(units, len(kinds), column, offset, scale, is_named, graded, whole[column])
+        coding.require_range(np.stack([summary.low, summary.high]), labels)
+        return coding
+
+    @property
+    def _in_order(self) -> bool:
+        return np.array_equal(self.column, np.arange(self.n_columns))
+
+    @property
+    def is_identity(self) -> bool:
+        """Whether the cells of the training rows are the units as they stand."""
+        unscaled = not self.offset.any() and (self.scale == 1).all()
+        return bool(self._in_order and unscaled and not self.units.mask("categorical").any())
+
+    def _scaled(self, cells: np.ndarray, dtype: Any) -> np.ndarray:
+        if self.is_identity:
+            return cells.astype(np.result_type(cells.dtype, dtype))
+        values = cells if self._in_order else np.take(cells, self.column, axis=1)
+        with np.errstate(over="ignore"):
+            return (values - self.offset) / self.scale
+
+    def _outside(self, scaled: np.ndarray) -> np.ndarray:
+        """Which units hold a value that they cannot take."""
+        outside = np.zeros(scaled.shape, bool)
+        for block, span in self.units.spans():
+            part = scaled[:, span]
+            if block.kind in _RANGES:
+                low, high = _RANGES[block.kind]
+                outside[:, span] = (part < low - 1e-6) | (part > high + 1e-6)
+            elif block.kind == "categorical":
+                grouped = part.reshape(len(part), block.count, block.states)
+                unseen = (grouped != 0).all(-1) & ~np.isnan(grouped[..., 0])
+                outside[:, span] = np.repeat(unseen, block.states, axis=1)
+        return outside
+
+    def require_range(self, cells: np.ndarray, labels: list[str], every: bool = False) -> None:
+        """Refuse a value outside the range of a unit whose kind was named, or of ``every`` unit."""
+        if not (every or self.named.any()):
+            return
+        scaled = self._scaled(cells, np.float32)
+        wrong = self._outside(scaled) | self.units.mask("spin") & (np.abs(scaled) < 1)
+        wrong &= self.named | every
+        if wrong.any():
+            row, unit = np.argwhere(wrong)[0]
+            kind = next(kind for kind in UNIT_KINDS if self.units.mask(kind)[unit])
+            allowed = {"bernoulli": "0 to 1", "spin": "−1 and +1"}.get(kind)
+            raise ValueError(
+                f"Column {labels[self.column[unit]]!r} has the value "
+                f"{cells[row, self.column[unit]]:g}, outside the range of its {kind} unit "
+                + (
+                    f"({allowed}): rescale it, or leave visible='auto'."
+                    if self.named[unit]
+                    else "as the first rows set it: give `visible`, or start with more varied rows."
+                )
+            )
+
+    def n_impossible(self, cells: np.ndarray) -> np.ndarray:
+        """How many of each row's cells have probability 0: unseen categories, and the like."""
+        first_of_column = np.diff(self.column, prepend=-1) != 0
+        return (self._outside(self._scaled(cells, np.float32)) & first_of_column).sum(1)
+
+    def encode(self, cells: np.ndarray, dtype: Any = np.float32, clip: bool = True) -> np.ndarray:
+        """Units for these cells. An unseen category is missing.
+
+        A number outside a binary unit's range is moved to its edge, or without ``clip`` is missing.
+        """
+        scaled = self._scaled(cells, dtype)
+        if not clip:
+            scaled[self._outside(scaled)] = np.nan
+        for block, span in self.units.spans():
+            part = scaled[:, span]
+            if block.kind == "categorical":
+                grouped = part.reshape(len(part), block.count, block.states) == 0
+                part[:] = np.where(grouped.any(-1, keepdims=True), grouped, np.nan).reshape(part.shape)
+            else:
+                np.clip(part, *_RANGES.get(block.kind, (-_FAR, _FAR)), out=part)
+        return scaled.astype(dtype, copy=False)
+
+    def decode(self, values: np.ndarray, discrete: np.ndarray | bool = True) -> np.ndarray:
+        """Cells from the units' states or means.
+
+        Categorical columns take their most probable value. So do the ``discrete`` two-valued ones;
+        the others, and real columns, take their mean.
+        """
+        cells = np.full((len(values), self.n_columns), np.nan)
+        snap = np.broadcast_to(discrete, self.n_columns)[self.column] & ~self.graded
+        for block, span in self.units.spans():
+            part, offset = values[:, span].astype(np.float64), self.offset[span]
+            if block.kind == "categorical":
+                winner = part.reshape(len(part), block.count, block.states).argmax(-1)
+                part = offset[winner + block.states * np.arange(block.count)]
+            else:
+                if block.kind in _RANGES:
+                    low, high = _RANGES[block.kind]
+                    part = np.where(snap[span], np.where(part > (low + high) / 2, high, low), part)
+                part = part * self.scale[span] + offset
+            cells[:, self.column[span][:: block.states]] = part
+        return cells
+
+    def log_jacobian(self, cells: np.ndarray) -> np.ndarray:
+        """What turns each row's log density over the units into one over the user's values."""
+        real = self.units.mask("gaussian")
+        return -(~np.isnan(cells[:, self.column[real]]) * np.log(self.scale[real])).sum(1)
+
+    def names(self, columns: Columns) -> np.ndarray:
+        """A name for each unit: its column's, with ``=value`` for an indicator."""
+        labels, categorical = columns.labels, self.units.mask("categorical")
+        names = [labels[index] for index in self.column]
+        for unit, index in enumerate(self.column):
+            if values := columns.categories.get(index):
+                names[unit] += f"={values[int(self.offset[unit]) if categorical[unit] else 1]}"
+            elif categorical[unit]:
+                names[unit] += f"={self.offset[unit]:g}"
+        return np.array(names, dtype=object)
+
+
+def _levels(summary: Summary, index: int, label: str) -> np.ndarray:
+    values = np.unique(take(summary.cells[:, [index]], slice(None)))
+    values = values[~np.isnan(values)].astype(np.float64)
+    if len(values) > MAX_STATES:
+        raise ValueError(
+            f"Column {label!r} has {len(values):,} categories, and a generative model takes at "
+            f"most {MAX_STATES:,}: drop the column, or group its rare values."
+        )
+    return values if len(values) else np.zeros(1)

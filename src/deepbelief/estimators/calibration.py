@@ -1,0 +1,24 @@
+"""Honest uncertainty, from a model's errors on rows that it did not train on."""
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, ndtri
+
+
+def temperature(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    """The divisor of the logits that makes these labels most likely."""
+    # A little doubt about every label, so that a few easy rows cannot call for certainty.
+    doubt = 1 / (len(y) + 2)
+
+    def loss(log_temperature: float) -> float:
+        logs = log_softmax(logits.astype(np.float64) / np.exp(log_temperature), axis=1)
+        each = (1 - doubt) * logs[np.arange(len(y)), y] + doubt * logs.mean(1)
+        return -float(np.average(each, weights=weights))
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-2.5, 2.5), method="bounded").x))
+
+
+def deviation(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each column, the σ of the normal distribution whose 90% interval holds 90% of them."""
+    reach = np.quantile(np.abs(errors), 0.9, axis=0, weights=weights, method="inverted_cdf")
+    return np.maximum(reach / ndtri(0.95), 1e-6)

@@ -1,0 +1,175 @@
+"""What an RBM and an autoencoder share: one layer of weights, alone or in a stack."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from deepbelief import archive
+from deepbelief.core import rbm
+from deepbelief.core.rbm import Layer, Machine
+from deepbelief.core.units import Units
+from deepbelief.data import targets
+from deepbelief.data.columns import Columns
+from deepbelief.data.unit_coding import UnitCoding
+from deepbelief.estimators.base import chosen, rng_from, working_dtype
+from deepbelief.estimators.generative import UnitModel
+from deepbelief.training.devices import map_rows, require_memory
+from deepbelief.training.rows import Examples, blocks, take
+from deepbelief.training.run import Run
+from deepbelief.training.update import Plan
+
+
+class Role(NamedTuple):
+    """Why a layer is being trained, which decides the settings left at "auto"."""
+
+    pretraining: bool = False  # cheaply, as the start of something else
+    partial: bool = False  # one pass of many
+
+
+class Encoder(TransformerMixin, UnitModel):
+    """A model that maps rows to hidden activations and back."""
+
+    def _codec(self) -> tuple[Any, Any, Any, int]:
+        """The compiled encoder and decoder, the model they take, and the width of the code."""
+        raise TypeError(f"{type(self).__name__} encodes nothing.")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The mean activations of the (top) hidden units.
+
+        Returns
+        -------
+        array of shape (n_samples, n_components)
+        """
+        cells = self._cells(X)
+        encode, _, model, _ = self._codec()
+        return self._map(encode, model, cells)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Rows from hidden activations, in the values and the container of the training data.
+
+        A column of numbers gets its mean, so a binary one gets a probability; a column of
+        categories gets the most probable.
+        """
+        check_is_fitted(self)
+        _, decode, model, width = self._codec()
+        hidden = check_array(X, dtype=[np.float64, np.float32])
+        if hidden.shape[1] != width:
+            raise ValueError(f"X has {hidden.shape[1]} columns, but there are {width} hidden units.")
+        means = map_rows(decode, model, hidden, self.device, working_dtype(hidden))
+        discrete = np.array(self.columns_.kinds) == "category"
+        return self.columns_.restore(self.coding_.decode(means, discrete))
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Names for the columns that ``transform`` gives."""
+        check_is_fitted(self)
+        return self._feature_names(self._codec()[3], input_features)
+
+
+class LayerModel(Encoder):
+    """One layer of weights between visible and hidden units."""
+
+    def _train(self, examples: Examples, validation: Examples | None, run: Run, role: Role) -> None:
+        """Train from ``_start``, and ``_keep`` the result."""
+        raise TypeError(f"{type(self).__name__} is not a layer.")
+
+    def _fit_units(self, examples: Examples, validation: Examples | None, run: Run) -> None:
+        self._train(examples, validation, run, Role())
+
+    def _pretrain(
+        self, units: Units, examples: Examples, validation: Examples | None, run: Run, role: Role
+    ) -> Self:
+        """A copy of this layer, fitted to rows that are already coded, within a larger fit."""
+        layer = clone(self)
+        layer._check_parameters()
+        layer._keep_columns(Columns.numbers(units.width))
+        layer.coding_ = UnitCoding.identity(units)
+        if self.random_state is not None:
+            run = replace(run, seed=int(rng_from(self.random_state).integers(2**63)))
+        device, verbose = chosen(self.device, run.device), bool(self.verbose) or run.verbose
+        run = replace(run, device=device, verbose=verbose)
+        if self.checkpoint is not None:
+            rows = examples["x"]
+            data = [archive.fingerprint(take(rows, block)) for block in blocks(rows)]
+            identity = archive.fingerprint([self._settings(), data, examples.weights])
+            run = run.with_checkpoint(self.checkpoint, identity)
+        known = len(run.history)
+        layer._train(examples, validation, run, role)
+        layer.history_ = run.history[known:]
+        return layer
+
+    def partial_fit(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
+        """Make one pass over these rows, going on from where the last call stopped.
+
+        The first call fixes the columns' coding, so its rows should show every category and the
+        columns' range. A call that fails leaves the model as it was.
+
+        Returns
+        -------
+        self
+        """
+        self._check_parameters()
+        before = dict(vars(self))
+        try:
+            if hasattr(self, "coding_"):
+                cells = self._cells(X)
+                weights = targets.weights(sample_weight, cells.shape[0])
+                cells, weights = cells[weights > 0], weights[weights > 0]
+                for block in blocks(cells):
+                    self.coding_.require_range(take(cells, block), self.columns_.labels, every=True)
+            else:
+                cells, weights = self._learn_coding(X, sample_weight)
+            seed = int(rng_from(self.random_state).integers(2**63))
+            run = Run(seed, device=self.device, verbose=bool(self.verbose))
+            self._train(self._examples(cells, weights), None, run, Role(partial=True))
+            earlier = getattr(self, "history_", [])
+            epoch = earlier[-1]["epoch"] + 1 if earlier else 1
+            self.history_ = [*earlier, {**run.history[-1], "epoch": epoch}]
+        except BaseException:
+            self.__dict__ = before
+            raise
+        return self
+
+    def _for_role(self, plan: Plan, role: Role) -> Plan:
+        return replace(plan, n_epochs=1, schedule="constant") if role.partial else plan
+
+    def _hidden_units(self, count: int) -> Units:
+        return Units.of("bernoulli", count)
+
+    def _start(self, examples: Examples, run: Run, default_width: int, spread: float) -> Machine:
+        """The layer so far; at first, small random weights and the data's own visible biases."""
+        if hasattr(self, "components_"):
+            return self._machine()
+        visible, width = self.coding_.units, chosen(self.n_components, default_width)
+        require_memory(width * visible.width, f"A layer of {visible.width:,} × {width:,} weights")
+        weights = run.rng("weights").standard_normal((width, visible.width), np.float32) * spread
+        base_field = visible.field_for(examples.mean("x"), len(examples))
+        layer = Layer(weights, np.zeros(width, "f"), base_field, np.zeros(visible.width, "f"))
+        return Machine(layer, base_field, visible, self._hidden_units(width))
+
+    def _keep(self, machine: Machine) -> None:
+        layer = Layer(*map(np.asarray, machine.layer))
+        self.components_, self.intercept_hidden_ = layer.weights, layer.hidden_bias
+        self.intercept_visible_, self.log_precision_ = layer.visible_bias, layer.log_precision
+        self.base_field_, self.hidden_units_ = machine.base_field, machine.hidden
+
+    def _machine(self) -> Machine:
+        arrays = self.components_, self.intercept_hidden_, self.intercept_visible_
+        layer = Layer(*map(np.asarray, arrays), self.log_precision_)
+        return Machine(layer, self.base_field_, self.coding_.units, self.hidden_units_)
+
+    def _codec(self) -> tuple[Any, Any, Any, int]:
+        return rbm.encode, rbm.decode, self._machine(), self.hidden_units_.width
+
+
+def pretraining_epochs(n_rows: int) -> int:
+    """Enough passes for useful features, and no more."""
+    return int(np.clip(round(3 * (60_000 / n_rows) ** 0.5), 1, 20))

@@ -1,0 +1,94 @@
+"""The deep belief regressor."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from deepbelief.core import network
+from deepbelief.data import targets
+from deepbelief.data.unit_coding import mean_and_deviation
+from deepbelief.estimators import calibration
+from deepbelief.estimators.base import estimator
+from deepbelief.estimators.supervised import SupervisedDBN
+
+
+@estimator
+class DBNRegressor(RegressorMixin, SupervisedDBN):
+    """A deep belief network for one or several numeric targets, in their own units.
+
+    The training parameters govern fine-tuning. Like a tree, the model does not extrapolate: beyond
+    a column's training range it predicts as at the edge.
+
+    Parameters
+    ----------
+    {stack}
+    {network}
+    {training}
+
+    Attributes
+    ----------
+    layers_ : list of RBM and DenoisingAutoencoder
+        The layers as pretraining left them. Each takes coded rows.
+    coefs_, intercepts_ : lists of arrays
+        The (first) fine-tuned network, which predicts standardised targets.
+    target_mean_, target_scale_ : arrays of the shape of one row of y
+    history_ : list of dict
+        One entry for each measured epoch of each phase.
+    """
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _learn_targets(
+        self, y: Any, kept: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        y = targets.numbers(y, len(kept), type(self).__name__)[kept]
+        moments = np.array([mean_and_deviation(column) for column in y.reshape(len(y), -1).T])
+        self.target_mean_ = moments[:, 0].reshape(y.shape[1:])
+        # A target that never varies is predicted exactly.
+        self.target_scale_ = (moments[:, 1] * (np.ptp(y, axis=0) > 0)).reshape(y.shape[1:])
+        self.deviation_: np.ndarray | None = None
+        return self._coded_targets(y, len(y))[0], weights
+
+    def _coded_targets(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        y = targets.numbers(y, n_rows, type(self).__name__).reshape(n_rows, -1)
+        if y.shape[1] != self.target_mean_.size:
+            raise ValueError(f"y_val has {y.shape[1]} targets, but y has {self.target_mean_.size}.")
+        scale = np.where(self.target_scale_ > 0, self.target_scale_, np.inf)
+        return ((y - self.target_mean_) / scale).astype(np.float32), np.ones(n_rows)
+
+    def _calibrate(self, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        self.deviation_ = calibration.deviation(outputs - y, weights)
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """Predict the targets.
+
+        Parameters
+        ----------
+        X : like the X of ``fit``
+        return_std : bool, default=False
+            Also give a standard deviation, such that prediction ± 1.645 σ holds about 90% of the
+            targets of rows like the training rows. It grows where the networks disagree.
+
+        Returns
+        -------
+        array of shape (n_samples,) or (n_samples, n_targets), or a pair of them
+        """
+        outputs = self._run_network(network.outputs, X).astype(np.float64)
+        shape = (len(outputs), *self.target_mean_.shape)
+        mean = outputs.mean(1).reshape(shape) * self.target_scale_ + self.target_mean_
+        if not return_std:
+            return mean
+        if self.deviation_ is None:
+            raise ValueError(
+                "return_std needs errors on held-out rows: fit with X_val or early_stopping=True."
+            )
+        # Held-out errors are those of single networks. Their mean errs less, by their variance,
+        # which is typically about a third of the whole.
+        share = 1.0 if outputs.shape[1] == 1 else 2 / 3
+        variance = share * self.deviation_**2 + outputs.var(1)
+        return mean, np.sqrt(variance).reshape(shape) * self.target_scale_

@@ -1,0 +1,281 @@
+"""What the deep belief classifier and regressor share: pretraining, then fine-tuning."""
+
+from dataclasses import KW_ONLY, fields, replace
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from deepbelief.core import network
+from deepbelief.core.network import Adversary, Dense, Ensemble, FineTuning, Wiring
+from deepbelief.data.feature_coding import FeatureCoding
+from deepbelief.data.unit_coding import UnitCoding
+from deepbelief.estimators import defaults
+from deepbelief.estimators.base import all_or_nothing, chosen, estimator, is_auto, working_dtype
+from deepbelief.estimators.defaults import Choices
+from deepbelief.estimators.fine_tuning import Member, Tuner, pretrained_layer, random_layers
+from deepbelief.estimators.layer import Role
+from deepbelief.estimators.stacking import Stacked
+from deepbelief.training.devices import map_rows
+from deepbelief.training.parallel import side_by_side
+from deepbelief.training.rows import Computed, Examples, Rows, Selected, held, take
+from deepbelief.training.run import Run
+
+NETWORK_PARAMETERS = """coupling : pair of floats, default=(1.0, 1.0)
+        (p, q): at the start of a skip, the gradient is p × what comes back along the main line
+        + q × what comes back along skips. Predictions do not depend on it.
+    activation : {"auto", "relu", "silu", "sigmoid"}, default="auto"
+        "sigmoid" gives the classical network: the pretrained weights as they are, and none of
+        the noise, smoothing, binning, ensembles or calibration unless they are asked for.
+    pretrain : bool, default=True
+        False starts from random weights.
+    quality : {"fast", "good", "best"}, default="good"
+        Decides the parameters left at "auto". "best" may take ten times as long as "good".
+    coding : {"auto", "bins", "linear"}, default="auto"
+        A column of numbers becomes several quantile bins, or one input scaled to its range.
+        Columns that share a scale, like pixels, are scaled together either way.
+    input_noise, hidden_noise : float or "auto", default="auto"
+        The deviation of Gaussian noise on the coded inputs and on the hidden units' sums.
+    weight_decay : float or "auto", default="auto"
+        Each step shrinks the weights by the learning rate times this.
+    adversarial_radius : float or "auto", default="auto"
+        The step, in coded inputs, over which virtual adversarial training keeps predictions
+        steady; 0 turns it off. "auto" turns it on when there are unlabelled rows.
+    batch_norm : bool or "auto", default="auto"
+        Standardise each layer's sums in training. The saved network is a plain one.
+    n_networks : int or "auto", default="auto"
+        How many networks to average. Each holds out other rows."""
+
+
+@estimator
+class SupervisedDBN(TransformerMixin, Stacked):
+    """A stack that is pretrained on all rows, and fine-tuned on those that have a target."""
+
+    layers: Any = "auto"
+    _: KW_ONLY
+    coupling: tuple[float, float] = (1.0, 1.0)
+    activation: str = "auto"
+    pretrain: bool = True
+    quality: str = "good"
+    coding: str = "auto"
+    input_noise: float | str = "auto"
+    hidden_noise: float | str = "auto"
+    weight_decay: float | str = "auto"
+    adversarial_radius: float | str = "auto"
+    batch_norm: bool | str = "auto"
+    n_networks: int | str = "auto"
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.__doc__ = (cls.__doc__ or "").replace("{network}", NETWORK_PARAMETERS)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _learn_targets(
+        self, y: Any, kept: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Keep what describes the targets; give those of the kept rows, coded, and their weights."""
+        raise TypeError(f"{type(self).__name__} has no targets.")
+
+    def _coded_targets(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """The coded targets and the weights of validation rows."""
+        raise TypeError(f"{type(self).__name__} has no targets.")
+
+    def _output_bias(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.zeros(y.shape[1], np.float32)
+
+    def _calibrate(self, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+        """Learn from the networks' outputs on rows that they did not train on."""
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        grows = isinstance(self.layers, str) and self.layers == "grow"
+        if not self.pretrain and (grows or self.joint_pretraining is not None):
+            raise ValueError("layers='grow' and joint_pretraining need pretrain=True.")
+
+    @all_or_nothing
+    def fit(
+        self, X: Any, y: Any, *, sample_weight: Any = None, X_val: Any = None, y_val: Any = None,
+        X_unlabeled: Any = None,
+    ) -> Self:  # fmt: skip
+        """Learn the columns' coding, pretrain the layers, and fine-tune them.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            Unscaled, with any categories, dates and missing cells.
+        y : array of shape (n_samples,), or for regression also (n_samples, n_targets)
+        sample_weight : array of shape (n_samples,), default=None
+        X_val, y_val : like X and y, default=None
+            Rows for early stopping and calibration. Without them some rows are held out.
+        X_unlabeled : like X, default=None
+            Rows without a target, for pretraining and for virtual adversarial training.
+
+        Returns
+        -------
+        self
+        """
+        cells, weights, kept = self._learn_columns(X, sample_weight)
+        y, weights = self._learn_targets(y, kept, weights)
+        if (X_val is None) != (y_val is None):
+            raise ValueError("Give both X_val and y_val, or neither.")
+        validation = None
+        if X_val is not None:
+            validation_cells = self._cells(X_val)
+            validation = (validation_cells, *self._coded_targets(y_val, validation_cells.shape[0]))
+        if X_unlabeled is not None and np.shape(X_unlabeled)[0]:
+            cells = _one_after_another(cells, self._cells(X_unlabeled))
+        run = self._begin(cells, y, weights, *(validation or ()))
+
+        self.coding_ = self._learn_coding(cells)
+        rows = held(self._coded(cells))
+        labelled = Examples({"x": Selected(rows, np.arange(len(y))), "y": y}, weights)
+        given = None
+        if validation is not None:
+            coded = held(self._coded(validation[0]))
+            given = Examples({"x": coded, "y": validation[1]}, validation[2])
+        choices = self._choices(rows, len(y))
+        self.layers_ = []
+        if self.pretrain:
+            extra = np.full(rows.shape[0] - len(y), weights.mean())
+            everything = Examples({"x": rows}, np.concatenate([weights, extra]))
+            templates, role = self._layer_list(choices.widths), Role(pretraining=True)
+            self.layers_ = self._pretrain_stack(
+                templates, self.coding_.units, everything, given, run, role
+            )
+        self._fine_tune(labelled, rows if rows.shape[0] > len(y) else None, given, choices, run)
+        return self
+
+    def _learn_coding(self, cells: Rows) -> FeatureCoding | UnitCoding:
+        visible = getattr(self._first_layer(), "visible", "auto")
+        if visible != "auto":
+            return UnitCoding.learn(cells, self.columns_, visible, pixels=True)
+        coding = chosen(self.coding, "linear" if self.activation == "sigmoid" else "bins")
+        return FeatureCoding.learn(cells, self.columns_, linear=coding == "linear")
+
+    def _coded(self, cells: Rows, dtype: Any = np.float32) -> Rows:
+        def encode(part: np.ndarray) -> np.ndarray:
+            if isinstance(self.coding_, FeatureCoding):
+                return self.coding_.encode(part, dtype)
+            self.coding_.require_range(part, self.columns_.labels)
+            return np.nan_to_num(self.coding_.encode(part, dtype))
+
+        return Computed(encode, self.coding_.units.width, cells)
+
+    def _choices(self, rows: Rows, n_labelled: int) -> Choices:
+        """The defaults for this data, under the values that the user gave."""
+        choices = defaults.choose(
+            rows,
+            n_labelled,
+            shared=getattr(self.coding_, "shared", False),
+            classical=self.activation == "sigmoid",
+            quality=self.quality,
+            unlabelled=rows.shape[0] > n_labelled,
+        )
+        own = {field.name: getattr(self, field.name, "auto") for field in fields(choices)}
+        return replace(choices, **{name: v for name, v in own.items() if not is_auto(v)})
+
+    def _hidden_layers(self, choices: Choices, run: Run) -> list[Dense]:
+        if self.layers_:
+            return [pretrained_layer(machine, choices.activation) for machine in self._machines()]
+        widths = [
+            chosen(layer.n_components, choices.widths[-1])
+            for layer in self._layer_list(choices.widths)
+        ]
+        inputs = self.coding_.units.width
+        return random_layers(inputs, widths, self._skips(), choices.activation, run.rng("hidden"))
+
+    def _fine_tune(
+        self, labelled: Examples, everything: Rows | None, given: Examples | None,
+        choices: Choices, run: Run,
+    ) -> None:  # fmt: skip
+        y = labelled["y"]
+        classify = y.ndim == 1
+        strata = y if classify else np.zeros(len(y), int)
+        folds = [] if given else self._folds(strata, run, 0.2 if choices.n_networks >= 5 else 0.1)
+        validated = bool(given or folds)
+        adversary = None
+        if choices.adversarial_radius:
+            adversary = Adversary(float(choices.adversarial_radius), 1.0, 64)
+        # Only held-out rows can undo what smoothing does to the probabilities.
+        smooth = validated or not is_auto(getattr(self, "label_smoothing", "auto"))
+        objective = FineTuning(
+            wiring=Wiring(choices.activation, self._skips()),
+            coupling=(float(self.coupling[0]), float(self.coupling[1])),
+            input_noise=float(choices.input_noise) or None,
+            hidden_noise=float(choices.hidden_noise) or None,
+            label_smoothing=float(choices.label_smoothing) if smooth else 0.0,
+            adversary=adversary,
+            classify=classify,
+        )
+        plan = self._plan(
+            n_epochs=choices.n_epochs,
+            batch_size=choices.batch_size,
+            rates=(choices.learning_rate, 0.1 if classify else 0.02),
+            stop=validated,
+            patience_share=0.5,
+            weight_decay=choices.weight_decay,
+        )
+        bias = self._output_bias(y, labelled.weights)
+        unlabelled = everything if adversary else None
+        tuner = Tuner(objective, plan, bias, bool(choices.batch_norm), unlabelled)
+
+        def member(index: int, run: Run) -> Member:
+            rows = labelled.split(folds[index % len(folds)]) if folds else (labelled, given)
+            return tuner.train(self._hidden_layers(choices, run), *rows, run)
+
+        names = [f"fine-tuning {index}" for index in range(choices.n_networks)]
+        members = side_by_side(member, names if names[1:] else ["fine-tuning"], run, "fine-tuning")
+        self.network_ = Ensemble(tuple(member.layers for member in members), objective.wiring)
+        if validated:
+            parts = [(m.outputs, take(m.held_out["y"], slice(None)), m.held_out.weights) for m in members]
+            self._calibrate(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _run_network(self, function: Any, X: Any, depth: int = -1) -> np.ndarray:
+        cells = self._cells(X)
+        dtype, ensemble = working_dtype(cells), replace(self.network_, depth=depth)
+        return map_rows(function, ensemble, self._coded(cells, dtype), self.device, dtype)
+
+    @property
+    def coefs_(self) -> list[np.ndarray]:
+        """The first network's weights, each of shape (inputs, outputs)."""
+        return [layer.weights.T for layer in self.network_.members[0]]
+
+    @property
+    def intercepts_(self) -> list[np.ndarray]:
+        """The first network's biases."""
+        return [layer.bias for layer in self.network_.members[0]]
+
+    def layer_output(self, X: Any, layer: int) -> np.ndarray:
+        """The first network's activations in a hidden layer, counted from 0 or, from the top, −1."""
+        check_is_fitted(self)
+        depth = len(self.network_.members[0]) - 1
+        if not -depth <= layer < depth:
+            raise ValueError(f"There is no hidden layer {layer}; the network has {depth}.")
+        return self._run_network(network.features, X, layer % depth)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The activations of the top hidden layer, after fine-tuning.
+
+        Returns
+        -------
+        array of shape (n_samples, width of the top layer)
+        """
+        return self.layer_output(X, -1)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Names for the columns that ``transform`` gives."""
+        check_is_fitted(self)
+        return self._feature_names(len(self.intercepts_[-2]), input_features)
+
+
+def _one_after_another(first: Rows, second: Rows) -> Rows:
+    if sparse.issparse(first) or sparse.issparse(second):
+        return sparse.vstack([sparse.csr_array(first), sparse.csr_array(second)], format="csr")
+    return np.concatenate([first, second])

@@ -1,0 +1,36 @@
+"""Opening a model file, which may name none but the classes listed here."""
+
+import os
+from typing import Any
+
+from deepbelief import archive
+from deepbelief.core.annealing import Partition
+from deepbelief.core.network import Dense, Ensemble, Wiring
+from deepbelief.core.units import Block, Units
+from deepbelief.data.columns import Columns
+from deepbelief.data.feature_coding import FeatureCoding
+from deepbelief.data.unit_coding import UnitCoding
+from deepbelief.estimators.autoencoder import DenoisingAutoencoder
+from deepbelief.estimators.base import Model
+from deepbelief.estimators.classifier import DBNClassifier
+from deepbelief.estimators.dbn import DBN
+from deepbelief.estimators.rbm import RBM
+from deepbelief.estimators.regressor import DBNRegressor
+from deepbelief.training.monitor import DivergenceError as DivergenceError
+
+ESTIMATORS = (RBM, DenoisingAutoencoder, DBN, DBNClassifier, DBNRegressor)
+_RECORDS = (Block, Columns, Dense, Ensemble, FeatureCoding, Partition, UnitCoding, Units, Wiring)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that ``save`` wrote. Nothing in the file is run or imported.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, damaged, from another program, or of a newer format.
+    """
+    model = archive.read(path, "model", (*ESTIMATORS, *_RECORDS))
+    if not isinstance(model, Model):
+        raise ValueError(f"{os.fspath(path)} holds no estimator.")
+    return model

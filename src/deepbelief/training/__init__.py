@@ -1,0 +1,1 @@
+"""The one minibatch loop, and what surrounds it."""

@@ -1,0 +1,105 @@
+"""Rows that are computed or densified only when they are asked for."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+Rows: TypeAlias = Any
+"""An array, a CSR matrix, or one of the views below: it has a shape and takes row indices."""
+
+BLOCK_CELLS = 2**21
+"""How many cells are handled at a time."""
+
+HELD_CELLS = 2**27
+"""Computed rows are kept if they have at most this many cells (512 MB)."""
+
+
+def take(rows: Rows, index: np.ndarray | slice) -> np.ndarray:
+    """Some rows, as a dense array."""
+    part = rows[index]
+    return part.toarray() if sparse.issparse(part) else part
+
+
+def blocks(rows: Rows) -> Iterator[slice]:
+    """Slices that cover the rows in pieces of bounded size."""
+    size = max(1, BLOCK_CELLS // max(1, int(np.prod(rows.shape[1:]))))
+    return (slice(start, start + size) for start in range(0, rows.shape[0], size))
+
+
+def spread(n_rows: int, most: int) -> np.ndarray:
+    """Up to ``most`` row numbers: a sample that is always the same, in rising order."""
+    if n_rows <= most:
+        return np.arange(n_rows)
+    return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
+
+
+class Computed:
+    """A function of the same rows of one or more sources."""
+
+    def __init__(self, function: Callable[..., np.ndarray], width: int, *sources: Rows) -> None:
+        self.function, self.sources = function, sources
+        self.shape = (sources[0].shape[0], width)
+
+    def __getitem__(self, index: np.ndarray | slice) -> np.ndarray:
+        return self.function(*(take(source, index) for source in self.sources))
+
+
+class Selected:
+    """Some rows of a source, in a given order."""
+
+    def __init__(self, source: Rows, index: np.ndarray) -> None:
+        self.source, self.index = source, index
+        self.shape = (len(index), *source.shape[1:])
+
+    def __getitem__(self, index: np.ndarray | slice) -> np.ndarray:
+        return take(self.source, self.index[index])
+
+
+def held(rows: Rows) -> Rows:
+    """The rows computed once, if they fit in the budget; otherwise the view as it is."""
+    if isinstance(rows, np.ndarray) or rows.shape[0] * rows.shape[1] > HELD_CELLS:
+        return rows
+    result = np.empty(rows.shape, np.float32)
+    for block in blocks(rows):
+        result[block] = take(rows, block)
+    return result
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Named sources with the same rows, and a positive weight for each row."""
+
+    sources: Mapping[str, Rows]
+    weights: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, name: str) -> Rows:
+        return self.sources[name]
+
+    def select(self, index: np.ndarray) -> "Examples":
+        sources = {name: Selected(rows, index) for name, rows in self.sources.items()}
+        return Examples(sources, self.weights[index])
+
+    def split(self, held_out: np.ndarray) -> tuple["Examples", "Examples"]:
+        """The other rows, and these."""
+        return self.select(np.delete(np.arange(len(self)), held_out)), self.select(held_out)
+
+    def having(self, **sources: Rows) -> "Examples":
+        """The same rows and weights with other sources."""
+        return Examples(sources, self.weights)
+
+    def mean(self, name: str) -> np.ndarray:
+        """The weighted mean of each column over the cells that are not NaN, on a large sample."""
+        rows = self[name]
+        index = spread(len(self), max(1000, 2 * BLOCK_CELLS // rows.shape[1]))
+        values, weights = take(rows, index), self.weights[index].astype(np.float32)
+        mean = np.einsum("n,nd->d", weights, values) / weights.sum()
+        if np.isnan(mean).any():
+            seen = np.einsum("n,nd->d", weights, ~np.isnan(values))
+            mean = np.einsum("n,nd->d", weights, np.nan_to_num(values)) / np.maximum(seen, 1e-30)
+        return mean.astype(np.float32)
