@@ -4,7 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from deepbelief.loading import *  # noqa: F403
+    from deepbelief.loading import (
+        DBN,
+        MADE,
+        NADE,
+        RBM,
+        BernoulliMixture,
+        DBNClassifier,
+        DBNRegressor,
+        DenoisingAutoencoder,
+        DivergenceError,
+        DocNADE,
+        PriorKnowledgeClassifier,
+        SupDocNADEClassifier,
+        VisualWords,
+        load,
+    )
 
 __all__ = [
     "DBN",

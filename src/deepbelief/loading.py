@@ -5,6 +5,10 @@ from typing import Any
 
 from deepbelief import archive
 from deepbelief.core.annealing import Partition
+from deepbelief.core.autoregressive import Shape, Weights
+from deepbelief.core.docnade import Topics
+from deepbelief.core.gaussian import Normal
+from deepbelief.core.mixture import Components
 from deepbelief.core.network import Dense, Ensemble, Wiring
 from deepbelief.core.units import Block, Units
 from deepbelief.data.columns import Columns
@@ -14,12 +18,46 @@ from deepbelief.estimators.autoencoder import DenoisingAutoencoder
 from deepbelief.estimators.base import Model
 from deepbelief.estimators.classifier import DBNClassifier
 from deepbelief.estimators.dbn import DBN
+from deepbelief.estimators.docnade import DocNADE, SupDocNADEClassifier
+from deepbelief.estimators.made import MADE
+from deepbelief.estimators.mixture import BernoulliMixture
+from deepbelief.estimators.nade import NADE
+from deepbelief.estimators.prior_knowledge import PriorKnowledgeClassifier
 from deepbelief.estimators.rbm import RBM
 from deepbelief.estimators.regressor import DBNRegressor
+from deepbelief.estimators.visual_words import VisualWords
 from deepbelief.training.monitor import DivergenceError as DivergenceError
 
-ESTIMATORS = (RBM, DenoisingAutoencoder, DBN, DBNClassifier, DBNRegressor)
-_RECORDS = (Block, Columns, Dense, Ensemble, FeatureCoding, Partition, UnitCoding, Units, Wiring)
+ESTIMATORS = (
+    RBM,
+    DenoisingAutoencoder,
+    DBN,
+    DBNClassifier,
+    DBNRegressor,
+    PriorKnowledgeClassifier,
+    NADE,
+    MADE,
+    BernoulliMixture,
+    DocNADE,
+    SupDocNADEClassifier,
+    VisualWords,
+)
+_RECORDS = (
+    Block,
+    Columns,
+    Dense,
+    Ensemble,
+    FeatureCoding,
+    Partition,
+    UnitCoding,
+    Units,
+    Wiring,
+    Components,
+    Normal,
+    Shape,
+    Topics,
+    Weights,
+)
 
 
 def load(path: str | os.PathLike[str]) -> Any:

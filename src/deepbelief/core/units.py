@@ -70,9 +70,7 @@ _FAMILIES = {
     ),
     "spin": _Family(
         mean=jnp.tanh,
-        sample=lambda key, f, _: (
-            2 * (_uniform(key, f) < jax.nn.sigmoid(2 * f)).astype(f.dtype) - 1
-        ),
+        sample=lambda key, f, _: 2 * (_uniform(key, f) < jax.nn.sigmoid(2 * f)).astype(f.dtype) - 1,
         log_normaliser=lambda f, _: softplus(2 * f) - f,
     ),
     "categorical": _Family(

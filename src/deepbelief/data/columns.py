@@ -122,7 +122,9 @@ class Columns:
             if kind != "ignore":
                 cells[:, index] = columns._as_cells(index, values)
         if not columns.used.size:
-            raise ValueError("Every column is an identifier or ignored, so there is nothing to learn.")
+            raise ValueError(
+                "Every column is an identifier or ignored, so there is nothing to learn."
+            )
         return columns, columns._finite(cells)
 
     @property
@@ -142,7 +144,9 @@ class Columns:
             return self.labels.index(name)
         keys = [name_key(label) for label in self.labels]
         if keys.count(name_key(name)) != 1:
-            raise ValueError(f"There is no column {name!r}; the columns are {listing(self.labels)}.")
+            raise ValueError(
+                f"There is no column {name!r}; the columns are {listing(self.labels)}."
+            )
         return keys.index(name_key(name))
 
     def _positions(self, table: Any, owner: str = "deepbelief") -> dict[int, int]:

@@ -25,7 +25,9 @@ class Summary:
     def of(cls, cells: Rows) -> "Summary":
         n_rows, width = cells.shape
         if sparse.issparse(cells):
-            low, high = (extreme(axis=0).toarray().ravel() for extreme in (cells.nanmin, cells.nanmax))
+            low, high = (
+                extreme(axis=0).toarray().ravel() for extreme in (cells.nanmin, cells.nanmax)
+            )
             cells = cells.copy()
             cells.sum_duplicates()
             values, column = cells.data, cells.indices

@@ -52,6 +52,11 @@ def numbers(y: Any, n_rows: int, owner: str) -> np.ndarray:
     return check_array(_given(y, n_rows, owner), ensure_2d=False, dtype="d", input_name="y")
 
 
+def require_both(X_val: Any, y_val: Any) -> None:
+    if (X_val is None) != (y_val is None):
+        raise ValueError("Give both X_val and y_val, or neither.")
+
+
 def weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """One weight for each row; none is negative, and not all are zero."""
     given = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)

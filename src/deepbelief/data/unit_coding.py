@@ -50,7 +50,9 @@ def _named_kinds(visible: str | Mapping[Any, str], columns: Columns) -> dict[int
         named = {int(i): visible for i in columns.used if i not in columns.categories}
     for index, kind in named.items():
         if index in columns.categories and kind != "categorical":
-            raise ValueError(f"Column {columns.labels[index]!r} holds categories, not {kind} values.")
+            raise ValueError(
+                f"Column {columns.labels[index]!r} holds categories, not {kind} values."
+            )
     return named
 
 
@@ -211,7 +213,9 @@ class UnitCoding:
             part = scaled[:, span]
             if block.kind == "categorical":
                 grouped = part.reshape(len(part), block.count, block.states) == 0
-                part[:] = np.where(grouped.any(-1, keepdims=True), grouped, np.nan).reshape(part.shape)
+                part[:] = np.where(grouped.any(-1, keepdims=True), grouped, np.nan).reshape(
+                    part.shape
+                )
             else:
                 np.clip(part, *_RANGES.get(block.kind, (-_FAR, _FAR)), out=part)
         return scaled.astype(dtype, copy=False)

@@ -188,9 +188,12 @@ class Trainable(Model):
                 "An optax optimizer brings its own rate: leave learning_rate and schedule at 'auto'."
             )
 
-    def _learn_columns(self, X: Any, sample_weight: Any) -> tuple[Rows, np.ndarray, np.ndarray]:
+    def _learn_columns(
+        self, X: Any, sample_weight: Any, known: Columns | None = None
+    ) -> tuple[Rows, np.ndarray, np.ndarray]:
         """The cells and weights of the rows that have any weight, and which rows those are."""
-        columns, cells = Columns.learn(X, self.columns, type(self).__name__)
+        owner = type(self).__name__
+        columns, cells = (known, known.cells(X)) if known else Columns.learn(X, self.columns, owner)
         self._keep_columns(columns)
         weights = targets.weights(sample_weight, cells.shape[0])
         kept = weights > 0

@@ -24,7 +24,8 @@ class Labelled(ClassifierMixin):
         self.classes_, positions = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError(f"The rows have only one class, {y[0]}; a classifier needs two.")
-        self.class_weight_ = targets.class_weights(self.class_weight, self.classes_, y, weights)
+        class_weight = getattr(self, "class_weight", None)
+        self.class_weight_ = targets.class_weights(class_weight, self.classes_, y, weights)
         self.temperature_ = 1.0
         return positions.astype(np.int32), weights * self.class_weight_[positions]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deepbelief.training.rows import Rows, spread, take
+from deepbelief.training.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,14 @@ def choose(
     widths = [size, size // 2] if size > 256 else [size, size]
     if classical:
         return Choices(widths, n_epochs, batch_size, 0.003, activation="sigmoid")
-    return Choices(widths, n_epochs, batch_size, 0.003,
+    return Choices(
+        widths,
+        n_epochs,
+        batch_size,
+        0.003,
         n_networks=5 if count < 5000 else 1,
-        input_noise=0.3 if shared else 0.05, hidden_noise=0.1, label_smoothing=0.1, weight_decay=0.01)
+        input_noise=0.3 if shared else 0.05,
+        hidden_noise=0.1,
+        label_smoothing=0.1,
+        weight_decay=0.01,
+    )

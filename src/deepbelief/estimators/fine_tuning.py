@@ -98,5 +98,7 @@ class Tuner:
         ).params
         if validation is None:
             return Member(layers, None, None)
-        outputs = map_rows(network.outputs, Ensemble((layers,), wiring), validation["x"], run.device)
+        outputs = map_rows(
+            network.outputs, Ensemble((layers,), wiring), validation["x"], run.device
+        )
         return Member(layers, outputs[:, 0], validation)

@@ -63,7 +63,9 @@ class Encoder(TransformerMixin, UnitModel):
         _, decode, model, width = self._codec()
         hidden = check_array(X, dtype=[np.float64, np.float32])
         if hidden.shape[1] != width:
-            raise ValueError(f"X has {hidden.shape[1]} columns, but there are {width} hidden units.")
+            raise ValueError(
+                f"X has {hidden.shape[1]} columns, but there are {width} hidden units."
+            )
         means = map_rows(decode, model, hidden, self.device, working_dtype(hidden))
         discrete = np.array(self.columns_.kinds) == "category"
         return self.columns_.restore(self.coding_.decode(means, discrete))

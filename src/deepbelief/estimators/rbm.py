@@ -109,23 +109,27 @@ class RBM(LayerModel, Imputer):
         )
         return self._for_role(plan, role)
 
-    def _first_machine(
-        self, examples: Examples, validation: Examples | None, run: Run
-    ) -> Machine:
+    def _first_machine(self, examples: Examples, validation: Examples | None, run: Run) -> Machine:
         visible = self.coding_.units
         machine = self._start(examples, run, int(np.clip(4 * visible.width, 16, 500)), 0.01)
         if self.init is None or hasattr(self, "components_"):
             return machine
         if isinstance(self.init, str):
-            drawn = (run.rng("uniform", i).random(p.shape, "f") for i, p in enumerate(machine.layer))
+            drawn = (
+                run.rng("uniform", i).random(p.shape, "f") for i, p in enumerate(machine.layer)
+            )
             return replace(machine, layer=Layer(*drawn)._replace(log_precision=machine.layer[3]))
         width = chosen(self.n_components, chosen(self.init.n_components, machine.hidden.width))
         if chosen(self.init.n_components, width) != width:
             raise ValueError(
                 f"The RBM has {width} hidden units but its init has {self.init.n_components}."
             )
-        self.init_ = clone(self.init).set_params(n_components=width)._pretrain(
-            visible, examples, validation, run.child("initialisation"), Role(pretraining=True)
+        self.init_ = (
+            clone(self.init)
+            .set_params(n_components=width)
+            ._pretrain(
+                visible, examples, validation, run.child("initialisation"), Role(pretraining=True)
+            )
         )
         return replace(self.init_._machine(), hidden=self._hidden_units(width))
 
@@ -186,7 +190,9 @@ class RBM(LayerModel, Imputer):
         self._keep(machine)
         self.continuation_ = trained.continuation if role.partial else None
         self.partition_: dict[str, Any] = {}
-        self.chains_ = None if role.pretraining else self._chains_near(self._machine(), examples, run)
+        self.chains_ = (
+            None if role.pretraining else self._chains_near(self._machine(), examples, run)
+        )
 
     def _keep(self, machine: Machine) -> None:
         super()._keep(replace(machine, layer=normalisable(machine)))
@@ -205,7 +211,9 @@ class RBM(LayerModel, Imputer):
         """
         start = self._hidden_means(machine, examples, _REVERSE_CHAINS, run)
         with precisely(run.device):
-            return np.asarray(annealing.run_gibbs(machine, new_key(run.rng("away")), start, 5).hidden)
+            return np.asarray(
+                annealing.run_gibbs(machine, new_key(run.rng("away")), start, 5).hidden
+            )
 
     def free_energy(self, X: Any) -> np.ndarray:
         """Minus the unnormalised log density of each coded row: a cheap score, high if unusual.

@@ -33,7 +33,9 @@ def _whole(least: int) -> Rule:
 
 def _number(test: Callable[[float], bool], words: str) -> Rule:
     def accepts(x: Any) -> bool:
-        return isinstance(x, Real) and not isinstance(x, bool) and math.isfinite(x) and test(float(x))
+        return (
+            isinstance(x, Real) and not isinstance(x, bool) and math.isfinite(x) and test(float(x))
+        )
 
     return Rule(accepts, words)
 
@@ -135,14 +137,16 @@ RULES = {
     "max_specialists": _whole(1),
     "specialist_depth": _whole(1) | _AUTO,
     "n_orderings": _whole(1) | _AUTO,
-    "ordering": _one_of("random", "given") | _instance("a list of columns", list, tuple, np.ndarray),
+    "ordering": _one_of("auto", "random", "given")
+    | _instance("a list of columns", list, tuple, np.ndarray),
     "order_agnostic": _FLAG | _AUTO,
     "n_mixture": _whole(1),
     "direct": _FLAG,
-    "weighting": _one_of("counts", "tfidf", "auto"),
+    "weighting": _one_of("counts", "tfidf"),
     "generative_weight": _AMOUNT | _AUTO,
     "n_annotations": _whole(0),
     "dropout": _SHARE | _AUTO,
+    "visual_words": Rule(lambda x: hasattr(x, "n_words"), "a VisualWords") | _NONE,
     "n_words": _whole(2),
     "grid": _whole(1) | _list_of(_whole(1), "a pair of whole numbers", 2),
     "step": _whole(1) | _NONE,

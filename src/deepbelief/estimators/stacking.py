@@ -41,7 +41,9 @@ STACK_PARAMETERS = """layers : list, "auto" or "grow", default="auto"
 class _Activations:
     """The output of each layer of a stack on some rows, computed when first needed."""
 
-    def __init__(self, examples: Examples, layers: list[LayerModel], skips: Skips, run: Run) -> None:
+    def __init__(
+        self, examples: Examples, layers: list[LayerModel], skips: Skips, run: Run
+    ) -> None:
         self.examples, self.layers, self.skips, self.device = examples, layers, skips, run.device
         self.outputs: dict[int, Rows] = {-1: examples["x"]}
 
@@ -97,18 +99,23 @@ class Stacked(Trainable):
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, including those of a layer, such as ``layers__0__n_components``."""
-        nested = {key: params.pop(key) for key in sorted(params) if key.startswith("layers__")}
+        """Set parameters: ``layers__0__n_epochs`` is one layer's, ``layers__n_epochs`` all layers'."""
+        nested = {key: params.pop(key) for key in list(params) if key.startswith("layers__")}
         super().set_params(**params)
-        for key, value in nested.items():
-            position, _, name = key.removeprefix("layers__").partition("__")
+        for key in sorted(nested, key=lambda key: (key.count("__"), not key[-1].isdigit())):
             layers: list[Any] = [] if isinstance(self.layers, str) else list(self.layers)
-            if not position.isdigit() or int(position) >= len(layers):
+            name = key.removeprefix("layers__")
+            positions: Any = range(len(layers))
+            if name[:1].isdigit():
+                position, _, name = name.partition("__")
+                positions = [index for index in positions if str(index) == position]
+            if not positions:
                 raise ValueError(f"Invalid parameter {key!r}: layers is {self.layers!r}.")
-            layer = layers[int(position)]
-            if name and (isinstance(layer, LayerModel) or name != "n_components"):
-                value = clone(self._as_layer(layer)).set_params(**{name: value})
-            layers[int(position)] = value
+            for index in positions:
+                value, is_width = nested[key], not isinstance(layers[index], LayerModel)
+                if name and not (is_width and name == "n_components"):
+                    value = clone(self._as_layer(layers[index])).set_params(**{name: value})
+                layers[index] = value
             self.layers: Any = layers
         return self
 
@@ -173,7 +180,9 @@ class Stacked(Trainable):
         rows = _Activations(examples.having(x=examples["x"]), layers, skips, run)
         given = None if validation is None else _Activations(validation, layers, skips, run)
         for index, template in enumerate(templates):
-            below = [layers[i].hidden_units_ if i >= 0 else units for i in stack.sources(index, skips)]
+            below = [
+                layers[i].hidden_units_ if i >= 0 else units for i in stack.sources(index, skips)
+            ]
             role = top if index == len(templates) - 1 and not growing else Role(pretraining=True)
             inputs = rows.input(index)
             layers.append(
@@ -207,7 +216,9 @@ class Stacked(Trainable):
             validation = examples
         else:
             count = min(len(examples) // 10, 2000)
-            examples, validation = examples.split(run.rng("split").permutation(len(examples))[:count])
+            examples, validation = examples.split(
+                run.rng("split").permutation(len(examples))[:count]
+            )
         machine, own = lowest._machine(), lowest._role_plan(len(examples), Role(True), False)
         is_autoencoder = isinstance(lowest, DenoisingAutoencoder)
         objective = JointPretraining(

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from deepbelief.core import network
 from deepbelief.core.network import Adversary, Dense, Ensemble, FineTuning, Wiring
+from deepbelief.data import targets
 from deepbelief.data.feature_coding import FeatureCoding
 from deepbelief.data.unit_coding import UnitCoding
 from deepbelief.estimators import defaults
@@ -123,21 +124,20 @@ class SupervisedDBN(TransformerMixin, Stacked):
         """
         cells, weights, kept = self._learn_columns(X, sample_weight)
         y, weights = self._learn_targets(y, kept, weights)
-        if (X_val is None) != (y_val is None):
-            raise ValueError("Give both X_val and y_val, or neither.")
-        validation = None
+        targets.require_both(X_val, y_val)
+        validation: tuple[Any, ...] = ()
         if X_val is not None:
             validation_cells = self._cells(X_val)
             validation = (validation_cells, *self._coded_targets(y_val, validation_cells.shape[0]))
         if X_unlabeled is not None and np.shape(X_unlabeled)[0]:
             cells = _one_after_another(cells, self._cells(X_unlabeled))
-        run = self._begin(cells, y, weights, *(validation or ()))
+        run = self._begin(cells, y, weights, *validation)
 
         self.coding_ = self._learn_coding(cells)
         rows = held(self._coded(cells))
         labelled = Examples({"x": Selected(rows, np.arange(len(y))), "y": y}, weights)
         given = None
-        if validation is not None:
+        if validation:
             coded = held(self._coded(validation[0]))
             given = Examples({"x": coded, "y": validation[1]}, validation[2])
         choices = self._choices(rows, len(y))
@@ -150,6 +150,24 @@ class SupervisedDBN(TransformerMixin, Stacked):
                 templates, self.coding_.units, everything, given, run, role
             )
         self._fine_tune(labelled, rows if rows.shape[0] > len(y) else None, given, choices, run)
+        return self
+
+    def _specialise(
+        self, parent: Self, depth: int, outer: Run, X: Any, y: Any, sample_weight: Any = None
+    ) -> Self:
+        """Fit one network on some of the parent's rows, from the first layers of its stack."""
+        widths = [len(bias) for bias in parent.intercepts_[:-1][:depth]]
+        skips = [skip for skip in parent._skips() if skip[1] < len(widths)]
+        self.set_params(layers=widths, skips=skips, joint_pretraining=None, verbose=False)
+        self.n_networks = chosen(self.n_networks, 1)
+        cells, weights, kept = self._learn_columns(X, sample_weight, parent.columns_)
+        y, weights = self._learn_targets(y, kept, weights)
+        run = replace(self._begin(cells, y, weights), cancelled=outer.cancelled)
+        self.coding_, self.layers_ = parent.coding_, parent.layers_[:depth]
+        rows = held(self._coded(cells))
+        choices = replace(self._choices(rows, len(y)), activation=parent.network_.wiring.activation)
+        self._fine_tune(Examples({"x": rows, "y": y}, weights), None, None, choices, run)
+        self.layers_ = []  # They are the parent's, and are saved once.
         return self
 
     def _learn_coding(self, cells: Rows) -> FeatureCoding | UnitCoding:
@@ -234,7 +252,9 @@ class SupervisedDBN(TransformerMixin, Stacked):
         members = side_by_side(member, names if names[1:] else ["fine-tuning"], run, "fine-tuning")
         self.network_ = Ensemble(tuple(member.layers for member in members), objective.wiring)
         if validated:
-            parts = [(m.outputs, take(m.held_out["y"], slice(None)), m.held_out.weights) for m in members]
+            parts = [
+                (m.outputs, take(m.held_out["y"], slice(None)), m.held_out.weights) for m in members
+            ]
             self._calibrate(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _run_network(self, function: Any, X: Any, depth: int = -1) -> np.ndarray:

@@ -19,7 +19,7 @@ from deepbelief.training.devices import find_device, padded
 from deepbelief.training.monitor import Monitor, measurer
 from deepbelief.training.rows import BLOCK_CELLS, Examples, spread, take
 from deepbelief.training.run import Run
-from deepbelief.training.update import Chunk, Penalties, Plan, State, initial_state, run_chunk
+from deepbelief.training.update import Chunk, Penalties, Plan, initial_state, run_chunk
 
 CHUNK_SECONDS = 0.1
 """About how long a chunk runs, and so how long Ctrl-C may have to wait."""
@@ -120,7 +120,9 @@ def train(
         total = plan.n_epochs * per_epoch
         probe = current.examples.select(spread(len(current.examples), PROBE_ROWS))
         measure = measurer(objective, probe)
-        validate = measurer(objective, validation) if isinstance(validation, Examples) else validation
+        validate = (
+            measurer(objective, validation) if isinstance(validation, Examples) else validation
+        )
 
         def observe(epoch: int) -> bool:
             result = finish(state.result)
@@ -185,7 +187,9 @@ def train(
 
         result = finish(state.result)
         final = _like(result, monitor.best or _host(result))
-    run.history.extend({**row, "kept": row["epoch"] == monitor.best_epoch} for row in monitor.history)
+    run.history.extend(
+        {**row, "kept": row["epoch"] == monitor.best_epoch} for row in monitor.history
+    )
     return Trained(final, monitor.best_loss, {"state": _host(state), "step": earlier_steps + step})
 
 

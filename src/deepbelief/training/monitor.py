@@ -31,7 +31,10 @@ def measurer(objective: Objective, examples: Examples) -> Callable[[Tree], dict[
     """A function from parameters to the objective's mean figures on these rows."""
     width = sum(math.prod(rows.shape[1:]) for rows in examples.sources.values())
     size = block_size(256, width)
-    sources = {**examples.sources, "weight": (examples.weights / examples.weights.sum()).astype("f")}
+    sources = {
+        **examples.sources,
+        "weight": (examples.weights / examples.weights.sum()).astype("f"),
+    }
     starts = range(0, len(examples), size)
 
     def block(start: int) -> tuple[Batch, jax.Array]:

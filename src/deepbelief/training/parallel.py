@@ -16,8 +16,8 @@ def side_by_side(
     task: Callable[[int, Run], T], names: Sequence[str], run: Run, title: str
 ) -> list[T]:
     """``task(index, its run)`` for each name, in threads. Results and history keep their order."""
-    if len(names) == 1:
-        return [task(0, run.child(names[0]))]
+    if len(names) <= 1:
+        return [task(0, run.child(name)) for name in names]
     runs = [replace(run.child(name), verbose=False, history=[]) for name in names]
     results = []
     with (

@@ -1,0 +1,54 @@
+"""Checking the prior that comes with each row, and cutting it off at ε."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deepbelief.data.cells import category_key
+from deepbelief.data.columns import as_table, listing
+
+
+def _by_class(frame: pd.DataFrame, classes: np.ndarray) -> pd.DataFrame:
+    """The frame's columns in the order of the classes: by exact name, else whatever the spelling."""
+    names, wanted = pd.Series(frame.columns, dtype=object), pd.Series(classes, dtype=object)
+    if set(names) != set(wanted):
+        names, wanted = category_key(names), category_key(wanted)
+    if sorted(map(str, names)) != sorted(map(str, wanted)) or not wanted.is_unique:
+        raise ValueError(
+            f"The prior must have one column for each class ({listing(classes.tolist())}), but its "
+            f"columns are {listing(frame.columns.tolist())}."
+        )
+    return frame.iloc[:, pd.Index(names).get_indexer(wanted)]
+
+
+def as_prior(prior: Any, classes: np.ndarray, n_rows: int) -> np.ndarray:
+    """One row of probabilities for each row of X, in the order of ``classes``."""
+    if isinstance(prior, pd.Series):
+        prior = pd.DataFrame([prior] * n_rows)
+    if hasattr(prior, "columns"):
+        prior = _by_class(as_table(prior), classes)
+    try:
+        values = np.asarray(prior, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The prior must be numbers ({error}).") from None
+    if values.shape != (n_rows, len(classes)):
+        raise ValueError(
+            f"The prior must have the shape {(n_rows, len(classes))}, a row for each row of X and "
+            f"a column for each class, not {values.shape}."
+        )
+    for wrong, problem in (
+        (~np.isfinite(values).all(1), "has a NaN, empty or infinite value"),
+        ((values < 0).any(1), "has a negative value"),
+        (~values.any(1), "is zero for every class"),
+    ):
+        if wrong.any():
+            raise ValueError(f"The prior {problem} in row {wrong.argmax() + 1}.")
+    values = values / values.max(1, keepdims=True)
+    return values / values.sum(1, keepdims=True)
+
+
+def survivors(prior: np.ndarray, epsilon: float) -> np.ndarray:
+    """The classes whose prior is above ε; in a row that has none, its most probable ones."""
+    slack = 1 + 1e-9  # for the rounding in normalising the rows
+    return (prior > epsilon * slack) | (prior * slack >= prior.max(1, keepdims=True))

@@ -1,0 +1,15 @@
+import os
+from pathlib import Path
+
+# Most tests are tiny, so their time goes into compiling; unoptimised code compiles faster.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+
+import pytest
+
+
+@pytest.fixture
+def real_data():
+    """The folder of real data sets."""
+    if not os.environ.get("DEEPBELIEF_DATA"):
+        pytest.skip("DEEPBELIEF_DATA is not set")
+    return Path(os.environ["DEEPBELIEF_DATA"])
