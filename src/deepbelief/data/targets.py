@@ -12,7 +12,8 @@ from sklearn.utils.validation import check_array, column_or_1d
 from deepbelief.data.columns import listing
 
 
-def _given(y: Any, n_rows: int, owner: str) -> np.ndarray:
+def present(y: Any, n_rows: int, owner: str) -> np.ndarray:
+    """The targets as an array with one row for each row of X, and no gaps."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
     y = y.toarray() if sparse.issparse(y) else np.asarray(y)
@@ -28,7 +29,7 @@ def _given(y: Any, n_rows: int, owner: str) -> np.ndarray:
 
 def labels(y: Any, n_rows: int, owner: str) -> np.ndarray:
     """Class labels as a vector."""
-    y = column_or_1d(_given(y, n_rows, owner), warn=True)
+    y = column_or_1d(present(y, n_rows, owner), warn=True)
     if y.dtype == object and not all(isinstance(label, str) for label in y):
         y = pd.Series(y).infer_objects().to_numpy()
         if y.dtype == object:
@@ -49,7 +50,7 @@ def class_positions(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray
 
 def numbers(y: Any, n_rows: int, owner: str) -> np.ndarray:
     """Numeric targets, as a vector or with one column a target."""
-    return check_array(_given(y, n_rows, owner), ensure_2d=False, dtype="d", input_name="y")
+    return check_array(present(y, n_rows, owner), ensure_2d=False, dtype="d", input_name="y")
 
 
 def require_both(X_val: Any, y_val: Any) -> None:

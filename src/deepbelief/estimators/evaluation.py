@@ -1,0 +1,92 @@
+"""The usual figures for any fitted model, and cross-validation beside a trivial baseline."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import metrics
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.model_selection import KFold
+from sklearn.utils import _safe_indexing
+
+from deepbelief.data import targets
+from deepbelief.data.cells import category_key
+from deepbelief.data.columns import listing
+
+
+def _label_figures(y: Any, predicted: np.ndarray, classes: np.ndarray) -> dict[str, float]:
+    def keys(labels: Any) -> np.ndarray:
+        exact = np.isin(np.asarray(y).astype(str), classes.astype(str)).all()
+        text = pd.Series(np.asarray(labels).ravel())
+        return (text.astype("str") if exact else category_key(text)).to_numpy(str)
+
+    truth, guess = keys(y), keys(predicted)
+    if not np.isin(truth, keys(classes)).any():
+        raise ValueError(
+            f"None of the labels ({listing(np.unique(truth).tolist(), 5)}) is one of the model's "
+            f"classes ({listing(classes.tolist(), 5)})."
+        )
+    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
+        truth, guess, average="macro", zero_division=0
+    )
+    accuracy, error = float((truth == guess).mean()), float((truth != guess).mean())
+    return {"accuracy": accuracy, "error": error, "precision": precision, "recall": recall, "f1": f1}
+
+
+def evaluate(model: Any, X: Any, y: Any = None, **options: Any) -> dict[str, float]:
+    """Score a fitted model on some rows.
+
+    Returns
+    -------
+    dict
+        For a classifier ``accuracy``, ``error``, and the means over classes of ``precision``,
+        ``recall`` and ``f1``; labels match whatever their spelling, and one that training never
+        saw counts as an error. For a regressor ``r2`` and ``rmse``. For a density
+        ``log_likelihood``, with ``perplexity`` for a topic model.
+    """
+    owner = type(model).__name__
+    if is_classifier(model):
+        predicted = model.predict(X, **options)
+        labels = targets.present(y, len(predicted), owner)
+        return _label_figures(labels, predicted, model.classes_)
+    if is_regressor(model):
+        predicted = model.predict(X)
+        y = targets.numbers(y, len(predicted), owner)
+        rmse = metrics.root_mean_squared_error(y, predicted)
+        return {"r2": metrics.r2_score(y, predicted) if len(y) > 1 else np.nan, "rmse": rmse}
+    if not hasattr(model, "score_samples"):
+        raise ValueError(f"This {owner} has no likelihood and makes no predictions to evaluate.")
+    extra = {"perplexity": model.perplexity(X)} if hasattr(model, "perplexity") else {}
+    return {"log_likelihood": model.score(X), **extra}
+
+
+def cross_validate(
+    model: Any, X: Any, y: Any, n_folds: int, *, prior: Any = None, **fit_options: Any
+) -> pd.DataFrame:
+    """Figures over shuffled folds, for the model and for a baseline that ignores the columns.
+
+    The baseline predicts the commonest class or the mean. ``fit_options`` go to every fit whole.
+
+    Returns
+    -------
+    DataFrame
+        A row for each figure, with the columns ``mean``, ``std`` and (with ``y``) ``baseline``.
+    """
+    n_rows = np.shape(X)[0]
+    if not 2 <= n_folds <= n_rows:
+        raise ValueError(f"The number of folds must be from 2 to the {n_rows} rows, not {n_folds}.")
+    scores, baselines = [], []
+    for fitting, testing in KFold(n_folds, shuffle=True, random_state=0).split(np.arange(n_rows)):
+        (X_fit, y_fit, prior_fit), (X_test, y_test, prior_test) = (
+            [None if part is None else _safe_indexing(part, rows) for part in (X, y, prior)]
+            for rows in (fitting, testing)
+        )
+        given = [{} if prior is None else {"prior": part} for part in (prior_fit, prior_test)]
+        fitted = clone(model).set_params(checkpoint=None).fit(X_fit, y_fit, **fit_options, **given[0])
+        scores.append(evaluate(fitted, X_test, y_test, **given[1]))
+        if y is not None:
+            dummy = DummyClassifier() if is_classifier(model) else DummyRegressor()
+            baselines.append(evaluate(dummy.fit(fitting, y_fit), testing, y_test))
+    table = pd.DataFrame(scores).agg(["mean", "std"]).T
+    return table.assign(baseline=pd.DataFrame(baselines).mean()) if baselines else table
