@@ -1,0 +1,78 @@
+"""Learning curves."""
+
+import re
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from deepbelief.data.columns import listing
+from deepbelief.report.drawing import BLUE, ORANGE, axes, legend
+from deepbelief.report.inputs import inner, require
+
+
+def phases(model: Any) -> dict[str, pd.DataFrame]:
+    """The history by phase, in order. The networks of an ensemble make one phase."""
+    found: dict[str, list[dict[str, Any]]] = {}
+    for entry in getattr(inner(model), "history_", []):
+        name = re.sub(r"(fine-tuning|ordering) \d+.*", r"\1", entry["phase"])
+        found.setdefault("training" if name == "ordering" else name, []).append(entry)
+    return {name: pd.DataFrame(entries) for name, entries in found.items()}
+
+
+def _is_generative_rbm(model: Any) -> bool:
+    """Whether the model ends in an RBM whose two curves measure different things."""
+    top = (getattr(model, "layers_", None) or [model])[-1]
+    return getattr(top, "chains_", None) is not None
+
+
+def plot_learning_curves(
+    model: Any, *, phase: str | None = None, metric: str = "loss", ax: Axes | None = None
+) -> Axes:
+    """Plot one phase of training by epoch, with a line for each network of an ensemble.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    phase : str, default=None
+        Such as "layer 0" or "fine-tuning". None is the last.
+    metric : {"loss", "error"}, default="loss"
+        Only classifiers record an error.
+    ax : Axes, default=None
+
+    Returns
+    -------
+    Axes
+    """
+    known = phases(model)
+    require(known, model, "has no learning curves")
+    phase = list(known)[-1] if phase is None else phase
+    if phase not in known:
+        raise ValueError(f"There is no phase {phase!r}; the phases are {listing(list(known))}.")
+    table = known[phase]
+    require(metric in table, model, f"recorded no {metric!r} in {phase}")
+    ax = axes(ax)
+    handles: dict[str, Any] = {}
+    runs = table.groupby("phase", sort=False)
+    curves = [("training", metric, BLUE), ("validation", f"validation_{metric}", ORANGE)]
+    for _, run in runs:
+        style: dict[str, Any] = {
+            "alpha": 1 if len(runs) == 1 else 0.65,
+            "marker": "." if len(run) < 4 else "",
+        }
+        for label, key, color in curves:
+            if key in run:
+                (handles[label],) = ax.plot(run["epoch"], run[key], color=color, **style)
+        if "validation" in handles:
+            kept = run[run["kept"]]
+            point = kept["epoch"], kept[f"validation_{metric}"]
+            handles["kept"] = ax.scatter(*point, s=28, c="white", edgecolors="black", zorder=3)
+    labels = list(handles)
+    if "validation" in handles and phase == list(known)[-1] and _is_generative_rbm(inner(model)):
+        labels[:2] = "training (reconstruction)", "validation (−log-likelihood)"
+    legend(ax, list(handles.values()), labels)
+    ax.set(xlabel="Epoch", ylabel=metric.capitalize())
+    ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
+    ax.grid(alpha=0.3)
+    return ax

@@ -1,0 +1,86 @@
+"""What the plots need to know about a model, and bounded samples of the user's rows."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import check_is_fitted
+
+from deepbelief.data.cells import category_key
+from deepbelief.data.feature_coding import FeatureCoding
+from deepbelief.training.rows import spread
+
+
+class NotApplicableError(ValueError):
+    """The plot makes no sense for this model. The report leaves it out; other errors it raises."""
+
+
+def require(applies: Any, model: Any, lack: str) -> None:
+    """Refuse a plot with the sentence "This <model> <lack>."."""
+    if not applies:
+        raise NotApplicableError(f"This {type(model).__name__} {lack}.")
+
+
+def inner(model: Any) -> Any:
+    """The fitted model that has the layers: this one, or the classifier that it wraps."""
+    check_is_fitted(model)
+    return inner(model.estimator_) if hasattr(model, "specialists_") else model
+
+
+def image_shape(model: Any) -> tuple[int, ...] | None:
+    """(height, width, channels), if the model's rows are images or flattened square ones."""
+    if not hasattr(model, "coding_"):
+        return None
+    columns, coding = model.columns_, model.coding_
+    if columns.row_shape:
+        shape = (*columns.row_shape, 1)[:3]
+        return shape if len(columns.row_shape) <= 3 and shape[2] in (1, 3, 4) else None
+    side = math.isqrt(len(columns.kinds))
+    if side < 8 or side**2 != len(columns.kinds) or set(columns.kinds) != {"number"}:
+        return None
+    numbered = len({re.sub(r"\d+", "", label) for label in columns.labels}) == 1
+    if isinstance(coding, FeatureCoding):
+        one_scale = coding.shared
+    else:
+        one_scale = coding.units.mask("bernoulli", "spin").all() and np.ptp(coding.scale) == 0
+    return (side, side, 1) if numbered and one_scale else None
+
+
+def n_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def some_rows(X: Any, y: Any, most: int) -> tuple[Any, Any]:
+    """A fixed sample of at most ``most`` rows; with ``y``, of those that have a target."""
+    index = np.arange(n_rows(X))
+    if y is not None:
+        y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+        if y.shape[:1] != index.shape:
+            raise ValueError(f"X has {len(index)} rows, but y has the shape {y.shape}.")
+        index = index[~pd.isna(y).any(axis=tuple(range(1, y.ndim)))]
+    if not index.size:
+        raise ValueError("X has no rows." if y is None else "No row has a target.")
+    index = index[spread(len(index), most)]
+    rows = _safe_indexing(X.tocsr() if sparse.issparse(X) else X, index)
+    return rows, None if y is None else y[index]
+
+
+def label_positions(y: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, list[Any]]:
+    """Each label's position in a list of the classes followed by the unseen labels; that list.
+
+    As in ``evaluate``, spelling is ignored unless every label is a class as it stands.
+    """
+    if y.size != len(y):
+        raise ValueError(f"y must hold one label a row, but has the shape {y.shape}.")
+    labels = pd.Series([*classes.tolist(), *y.ravel().tolist()], dtype=object)
+    keys, count = labels.astype("str"), len(classes)
+    if not keys[count:].isin(keys[:count]).all():
+        keys = category_key(labels)
+    new = ~keys.duplicated().to_numpy()
+    listed = new | (np.arange(len(keys)) < count)
+    places = np.flatnonzero(new[listed])
+    return places[pd.Index(keys[new]).get_indexer(keys[count:])], labels[listed].tolist()

@@ -1,0 +1,170 @@
+"""The HTML report."""
+
+import base64
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from html import escape
+from importlib.resources import files
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+
+from deepbelief.estimators.evaluation import evaluate
+from deepbelief.report.drawing import shorten
+from deepbelief.report.gallery import pictures
+from deepbelief.report.inputs import inner, n_rows, some_rows
+from deepbelief.report.predictions import MOST_PREDICTED
+
+_MOST_LIKELIHOODS, _MOST_COLUMNS, _MOST_CLASSES = 2000, 100, 12
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_SCORES = {
+    "accuracy": ("Accuracy", ".2%"),
+    "error": ("Error", ".2%"),
+    "precision": ("Mean precision", ".3f"),
+    "recall": ("Mean recall", ".3f"),
+    "f1": ("Mean F1", ".3f"),
+    "r2": ("R²", ".3f"),
+    "rmse": ("RMS error", ",.4g"),
+    "log_likelihood": ("Log-likelihood (nats)", ",.2f"),
+    "perplexity": ("Perplexity", ",.1f"),
+}
+
+
+def _tag(name: str, value: Any, most: int = 300) -> str:
+    """An element that holds text. Everything that comes from the user passes through here."""
+    return f"<{name}>{escape(shorten(value, most))}</{name}>"
+
+
+def _count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _table(title: str, rows: Iterable[tuple[str, Any]]) -> str:
+    body = "".join(f"<tr>{_tag('th', name, 80)}{_tag('td', value)}</tr>" for name, value in rows)
+    return f'<div class="card">{_tag("h3", title)}<table>{body}</table></div>' if body else ""
+
+
+def _section(title: str, cards: Iterable[str]) -> str:
+    return f'<section>{_tag("h2", title)}<div class="cards">{"".join(cards)}</div></section>'
+
+
+def _scores(model: Any, X: Any, y: Any) -> str:
+    supervised = is_classifier(model) or is_regressor(model)
+    if X is None or (y is None if supervised else not hasattr(model, "score_samples")):
+        return ""
+    rows, y = (
+        some_rows(X, y, MOST_PREDICTED) if supervised else some_rows(X, None, _MOST_LIKELIHOODS)
+    )
+    tiles = []
+    for key, value in evaluate(model, rows, y).items():
+        name, form = _SCORES.get(key, (key, ".4g"))
+        figure = format(value, form) if np.isfinite(value) else "–"
+        tiles.append(f'<div class="card">{_tag("dt", name)}{_tag("dd", figure)}</div>')
+    part = "" if n_rows(rows) == n_rows(X) else f"{n_rows(rows):,} of "
+    note = f"On {part}the {_count(n_rows(X), 'row')} given."
+    note += " Scores are optimistic for any rows that the model trained on."
+    if hasattr(model, "specialists_") and model.prior_function_ is None:
+        note += " No prior was given with the rows."
+    if len(getattr(model, "layers_", [])) > 1 and not supervised:
+        note += " The log-likelihood is a lower bound."
+    return f'<section><dl class="scores">{"".join(tiles)}</dl>{_tag("p", note)}</section>'
+
+
+def _summary(model: Any) -> Iterator[tuple[str, Any]]:
+    network = inner(model)
+    yield "Estimator", type(model).__name__
+    if network is not model:
+        yield "Classifier", type(network).__name__
+        yield "Specialists", len(model.specialists_)
+    if shape := getattr(getattr(network, "columns_", None), "row_shape", ()):
+        yield "Input", " × ".join(map(str, shape))
+    elif hasattr(model, "n_features_in_"):
+        yield "Input", _count(model.n_features_in_, "column")
+    if widths := _widths(network):
+        yield "Hidden units", " → ".join(f"{width:,}" for width in widths)
+    if hasattr(network, "network_"):
+        yield "Networks", len(network.network_.members)
+    if hasattr(network, "orderings_"):
+        yield "Orderings", len(network.orderings_)
+    if is_classifier(model):
+        names = [shorten(label, 20) for label in model.classes_[:_MOST_CLASSES]]
+        more = ", …" * (len(model.classes_) > _MOST_CLASSES)
+        yield _count(len(model.classes_), "class", "classes"), ", ".join(names) + more
+    defaults = type(model)().get_params(deep=False)
+    for name, value in model.get_params(deep=False).items():
+        # A checkpoint's path says nothing about the model, and much about the user's machine.
+        if name not in ("checkpoint", "verbose") and repr(value) != repr(defaults[name]):
+            yield name, " ".join(repr(value).split())
+
+
+def _widths(network: Any) -> list[int]:
+    if hasattr(network, "network_"):
+        return [len(bias) for bias in network.intercepts_[:-1]]
+    layers = getattr(network, "layers_", [network])
+    weights = [getattr(layer, "components_", None) for layer in layers]
+    return [len(matrix) for matrix in weights if isinstance(matrix, np.ndarray)]
+
+
+def _readings(network: Any) -> Iterator[tuple[str, str]]:
+    """How each column was read. Many columns that were all read alike make one line."""
+    if not hasattr(network, "columns_"):
+        return
+    columns = network.columns_
+    readings = [{"ignore": "not used"}.get(kind, kind) for kind in columns.kinds]
+    for index, categories in columns.categories.items():
+        readings[index] = _count(len(categories), "category", "categories")
+    alike = len(set(readings)) == 1 and len(readings) > (_MOST_COLUMNS if columns.names else 1)
+    listed = 0 if alike else _MOST_COLUMNS
+    yield from zip(columns.labels[:listed], readings, strict=False)
+    for kind, number in Counter(columns.kinds[listed:]).items():
+        name = f"All {number:,} columns" if alike else _count(number, "more column")
+        yield name, "not used" if kind == "ignore" else kind
+
+
+def _figures(model: Any, X: Any, y: Any) -> Iterator[str]:
+    for section, group in itertools.groupby(pictures(model, X, y), lambda pair: pair[0].section):
+        cards = [
+            f'<figure class="card">{_tag("h3", plot.title)}<img alt="{escape(plot.title)}" '
+            f'src="data:image/svg+xml;base64,{base64.b64encode(svg).decode()}">'
+            f"{_tag('figcaption', plot.caption)}</figure>"
+            for plot, svg in group
+        ]
+        yield _section(section, cards)
+
+
+def html_report(model: Any, X: Any = None, y: Any = None, *, title: str | None = None) -> str:
+    """Describe a fitted model in one HTML page that needs no script and no network.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    X : like the X of ``fit``, default=None
+        Rows for the scores and for the plots that need data; best those that training never saw.
+    y : array of shape (n_samples,) or (n_samples, n_targets), default=None
+        Their targets. Rows without one are left out wherever a target is used.
+    title : str, default=None
+        None names the estimator.
+
+    Returns
+    -------
+    str
+        The page, to be written as UTF-8.
+    """
+    network = inner(model)
+    if X is None and y is not None:
+        raise ValueError("y was given without X.")
+    title = f"{type(model).__name__} report" if title is None else title
+    tables = [_table("Summary", _summary(model)), _table("Columns, as read", _readings(network))]
+    body = [_scores(model, X, y), *_figures(model, X, y), _section("Model", tables)]
+    css = files("deepbelief.report").joinpath("page.css").read_text("utf-8")
+    return "\n".join([
+        '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        _tag("title", title),
+        f"<style>\n{css}</style>\n</head>\n<body>",
+        f"<header><p>deepbelief</p>{_tag('h1', title)}</header>",
+        "<main>", *body, "</main>\n</body>\n</html>\n",
+    ])  # fmt: skip
