@@ -135,6 +135,11 @@ def get(name: str, **overrides: Any) -> Any:
         model = _OTHERS[name]()
     else:
         raise ValueError(f"There is no recipe {name!r}; the recipes are {', '.join(names())}.")
+    return configure(model, **overrides)
+
+
+def configure(model: Any, **overrides: Any) -> Any:
+    """``set_params``, with the shorthands that ``get`` describes."""
     network, own = model, overrides
     if isinstance(model, PriorKnowledgeClassifier):
         outer = [key for key in own if key in model.get_params(deep=False) or "prior_" in key]
@@ -149,6 +154,8 @@ def get(name: str, **overrides: Any) -> Any:
 def _resized(network: DBNClassifier, layers: list[Any]) -> list[Any]:
     """The layers, with each width turned into a copy of the recipe's layer at that height."""
     known = [network.grow_layer] if isinstance(network.layers, str) else network.layers
+    if any(isinstance(layer, Integral) for layer in known):
+        return layers
     return [
         clone(known[min(index, len(known) - 1)]).set_params(n_components=layer)
         if isinstance(layer, Integral)

@@ -157,7 +157,7 @@ def _read_text(
     advice = "correct or empty that cell"
     if kind is None:
         kind = _likely_kind(cells)
-        advice += ", or declare the column a category"
+        advice += ", or declare the column a category (--category)"
     if kind == "category":
         return text.array
     values = _numbers(column, cells, decimal) if kind == "number" else _dates(cells, day_first)

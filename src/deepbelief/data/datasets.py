@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+import platformdirs
+
 from deepbelief.data.arrays import Arrays, Part
 from deepbelief.data.shapeset import make_shapeset
 
@@ -122,8 +124,7 @@ def _download(name: str) -> Path:
     import pooch
 
     address, checksums = DOWNLOADS[name]
-    cache = os.environ.get("DEEPBELIEF_CACHE") or pooch.os_cache("deepbelief")
-    folder = Path(cache).expanduser() / name
+    folder = cache_folder() / name
     for file, checksum in checksums.items():
         advice = f"try again, or put the files in {name}/ in the folder that DEEPBELIEF_DATA names"
         try:
@@ -137,3 +138,9 @@ def _download(name: str) -> Path:
                 cause = f"HTTP status {response.status_code}"
             raise OSError(f"Downloading {address}{file} failed ({cause}); {advice}.") from error
     return folder
+
+
+def cache_folder() -> Path:
+    """Where downloads and compiled code are kept."""
+    folder = os.environ.get("DEEPBELIEF_CACHE") or platformdirs.user_cache_dir("deepbelief")
+    return Path(folder).expanduser()

@@ -31,7 +31,13 @@ def _label_figures(y: Any, predicted: np.ndarray, classes: np.ndarray) -> dict[s
         truth, guess, average="macro", zero_division=0
     )
     accuracy, error = float((truth == guess).mean()), float((truth != guess).mean())
-    return {"accuracy": accuracy, "error": error, "precision": precision, "recall": recall, "f1": f1}
+    return {
+        "accuracy": accuracy,
+        "error": error,
+        "precision": precision,
+        "recall": recall,
+        "f1": f1,
+    }
 
 
 def evaluate(model: Any, X: Any, y: Any = None, **options: Any) -> dict[str, float]:
@@ -83,7 +89,9 @@ def cross_validate(
             for rows in (fitting, testing)
         )
         given = [{} if prior is None else {"prior": part} for part in (prior_fit, prior_test)]
-        fitted = clone(model).set_params(checkpoint=None).fit(X_fit, y_fit, **fit_options, **given[0])
+        fitted = (
+            clone(model).set_params(checkpoint=None).fit(X_fit, y_fit, **fit_options, **given[0])
+        )
         scores.append(evaluate(fitted, X_test, y_test, **given[1]))
         if y is not None:
             dummy = DummyClassifier() if is_classifier(model) else DummyRegressor()

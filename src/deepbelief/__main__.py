@@ -1,0 +1,5 @@
+"""``python -m deepbelief``."""
+
+from deepbelief.cli import main
+
+main()

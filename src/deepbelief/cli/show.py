@@ -1,0 +1,71 @@
+"""The commands that write a page to look at."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from deepbelief.cli.options import (
+    Device,
+    Force,
+    Labels,
+    ModelFile,
+    Target,
+    cache_compiled_code,
+    reads_tables,
+    require_writable,
+)
+from deepbelief.cli.terminal import say
+
+_DEMO_PAGE = Path("deepbelief-demo.html")
+
+
+def _write_page(path: Path, model: Any, X: Any, y: Any, title: str) -> None:
+    from deepbelief.archive import replacing
+    from deepbelief.report import html_report
+
+    page = html_report(model, X, y, title=title)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")
+    say(f"Wrote the report {path}.")
+
+
+def demo(
+    output: Annotated[Path, Option("--output", "-o", help="The report to write.")] = _DEMO_PAGE,
+    force: Force = False,
+) -> None:
+    """Train on scikit-learn's bundled digits, print the accuracy, and write a report."""
+    require_writable(output, force or output == _DEMO_PAGE)
+    from deepbelief import DBNClassifier
+    from deepbelief.data.sources import load_data
+
+    cache_compiled_code()
+    train, test = load_data("digits", "train"), load_data("digits", "test")
+    say(f"Training a deep belief network on {len(train.X):,} images of handwritten digits.")
+    model = DBNClassifier(random_state=0, verbose=True).fit(train.X, train.y)
+    print(f"Accuracy on {len(test.X)} unseen digits: {model.score(test.X, test.y):.1%}", flush=True)
+    _write_page(output, model, test.X, test.y, "Handwritten digits")
+
+
+@reads_tables
+def report(
+    model_file: ModelFile,
+    output: Annotated[Path, Option("--output", "-o", help="The HTML file to write.")],
+    reading: Any,
+    data: Annotated[
+        str | None, Argument(help="Rows to score and plot, ideally unseen ones.")
+    ] = None,
+    target: Target = None,
+    labels: Labels = None,
+    device: Device = "auto",
+    force: Force = False,
+) -> None:
+    """Write one self-contained HTML page with the plots that apply to a model."""
+    require_writable(output, force)
+    from deepbelief.cli import inputs
+
+    model, X, y = inputs.open_model(model_file, device), None, None
+    if data is not None:
+        rows = inputs.read_rows(model, data, reading, None, target, labels, with_targets=True)
+        X, y = (rows.X, None) if rows.targets is None else rows.labelled()[:2]
+    _write_page(output, model, X, y, model_file.name)
