@@ -34,9 +34,8 @@ def _rbms(widths: list[int], training: dict[str, Any], **options: Any) -> list[R
 
 
 def _classical(layers: Any, training: dict[str, Any], **options: Any) -> DBNClassifier:
-    return DBNClassifier(
-        layers, activation="sigmoid", **{"early_stopping": False} | training | options
-    )
+    settings: dict[str, Any] = {"early_stopping": False, **training, **options}
+    return DBNClassifier(layers, activation="sigmoid", **settings)
 
 
 def _joint_gibbs() -> DBNClassifier:
@@ -129,7 +128,7 @@ def get(name: str, **overrides: Any) -> Any:
     if name in _AUTOENCODER_PAPER:
         shared = {key: overrides[key] for key in ("batch_size", "n_epochs") if key in overrides}
         model = _autoencoder_paper(
-            name, **{k: v for k, v in shared.items() if isinstance(v, Integral)}
+            name, **{k: int(v) for k, v in shared.items() if isinstance(v, Integral)}
         )
     elif name in _OTHERS:
         model = _OTHERS[name]()

@@ -121,7 +121,7 @@ def select_labelled(X: Any, targets: pd.DataFrame, prior: Any) -> tuple[Any, np.
 
 
 def _positional_names(width: int, columns: Columns, source: dict[str, Any]) -> list[str]:
-    """Names for a table without a header: it has the training file's layout, or lacks its targets."""
+    """Names for a table without a header: the training file's, with or without its targets."""
     layouts = [
         source["columns"],
         [name for name in source["columns"] if name not in source["targets"]],

@@ -64,7 +64,9 @@ def read(
     unlabeled: str | None,
 ) -> TrainingData:  # fmt: skip
     """``supervised`` says whether the model needs a target; None leaves it to the data."""
-    forced = dict.fromkeys(target, "category" if task == "classify" else "number") if task else {}
+    forced: dict[str, Any] = (
+        dict.fromkeys(target, "category" if task == "classify" else "number") if task else {}
+    )
     options = replace(reading, kinds=forced | kinds, raw=drop)
     dataset = load_data(data, "train", options)
     result = TrainingData(dataset.X)
@@ -112,7 +114,7 @@ def read(
     result.X, y, result.prior, rest = inputs.select_labelled(result.X, targets, given)
     result.y = y.astype(np.int64) if targets.dtypes.iloc[0] == "Int64" else y
     if "X_val" in result.extras:
-        y_val = dataset.y_val
+        y_val = np.asarray(dataset.y_val)
         result.extras["y_val"] = y_val.astype(str) if y.dtype == object else y_val
     if unlabeled:
         more = _more_rows(unlabeled, result.X, options)

@@ -185,8 +185,8 @@ def _population(machine: Machine, rng: np.random.Generator, size: int) -> Chain:
 class Posterior(NamedTuple):
     """What a machine makes of rows with missing cells."""
 
-    free_energy: Array
-    mean: Array
+    free_energy: Tensor
+    mean: Tensor
 
 
 @partial(jax.jit, static_argnames=("n_chains", "n_temperatures", "n_steps"))

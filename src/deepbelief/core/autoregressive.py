@@ -145,7 +145,8 @@ class Network:
             outputs += of_outputs(weights.output_bias)
             if weights.direct is not None:
                 outputs += of_outputs(weights.direct) @ _as_input(state.values)
-            normal, frame = state.normal, (0.0, 1.0)
+            normal = state.normal
+            frame: tuple[Tensor, Tensor] = (0.0, 1.0)
             if head.is_real and normal is not None:
                 frame = (normal.mean[local], normal.deviation[local])
             x = of_units(row)

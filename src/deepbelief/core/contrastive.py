@@ -169,7 +169,9 @@ class Contrastive(Objective):
             n_chains = len(negative.visible)
             negative_weight = jnp.full(n_chains, weight.sum() / n_chains)
 
-        hidden_mean, push, offsets = carry.hidden_mean, 0.0, (0.0, 0.0)
+        hidden_mean = carry.hidden_mean
+        push: Tensor = 0.0
+        offsets: tuple[Tensor, Tensor] = (0.0, 0.0)
         if params.hidden_offset is not None or self.sparsity_target is not None:
             hidden_mean += 0.02 * (weight @ h - weight.sum() * hidden_mean)
         if self.sparsity_target is not None:

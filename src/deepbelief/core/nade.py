@@ -30,7 +30,7 @@ class FixedOrder(Objective):
         """
         x, weight = batch["x"], batch["weight"]
 
-        def back(state: tuple[Array, Array], column: tuple[Array, ...]) -> tuple[tuple, tuple]:
+        def back(state: tuple[Array, Array], column: list[Array]) -> tuple[tuple, tuple]:
             (total, pull), (value, inputs, outputs, bias, is_spin) = state, column
             total -= value[:, None] * inputs
             h = (1 + jnp.tanh(total / 2)) / 2

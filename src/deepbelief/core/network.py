@@ -169,7 +169,7 @@ class FineTuning(Objective):
     def training_loss(self, params: Layers, batch: Batch, key: Array) -> Array:
         input_key, hidden_key, adversary_key = (random.fold_in(key, i) for i in range(3))
         x, y, weight = batch["x"], batch["y"], batch["weight"]
-        penalty = 0.0
+        penalty = jnp.zeros(())
         if self.adversary is not None:
             rows = batch.get("unlabelled", x)
             roughness = self._roughness(params, rows, adversary_key, self.adversary.radius)

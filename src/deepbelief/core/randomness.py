@@ -49,9 +49,9 @@ def _split(words: Array, shape: Sequence[int]) -> Array:
         return _words(_outputs(words, _positions(shape), _SPLIT))
 
 
-def _fold_in(words: Array, data: Array) -> Array:
+def _fold_in(words: Array, data: ArrayLike) -> Array:
     with jax.enable_x64(True):
-        return _words(_outputs(words, data, _FOLD))
+        return _words(_outputs(words, jnp.asarray(data), _FOLD))
 
 
 _SPLITMIX = define_prng_impl(

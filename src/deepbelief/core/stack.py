@@ -86,7 +86,7 @@ def unnormalised_bound(model: tuple[Stack, Array], rows: Array, n_draws: int = 1
     *directed, top = stack.machines
 
     def one_draw(key: Array, row: Array, start: Array) -> Array:
-        below, seen, total = start, ~jnp.isnan(row), 0.0
+        below, seen, total = start, ~jnp.isnan(row), jnp.zeros((), row.dtype)
         for index, machine in enumerate(directed):
             field = machine.hidden_field(below)
             h = machine.sample_hidden(random.fold_in(key, index), field)
@@ -94,7 +94,7 @@ def unnormalised_bound(model: tuple[Stack, Array], rows: Array, n_draws: int = 1
                 below, machine.visible_field(h), machine.precision
             )
             total += (seen * fit).sum() - machine.hidden.log_probability(h, field).sum()
-            below, seen = h, True
+            below, seen = h, jnp.ones(h.shape, bool)
         return total - top.free_energy(below)
 
     starts = filled(stack.machines[0], rows)

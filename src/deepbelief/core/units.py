@@ -206,7 +206,7 @@ class Units:
         )
 
     def mismatch(self, x: Array, field: Array) -> Array:
-        """A reconstruction loss that is never negative: cross-entropy, or half the squared error."""
+        """A loss that is never negative: cross-entropy, or half the squared error."""
         if not self.unbounded().any():
             return -self.log_probability(x, field)
         squared = (x - self.mean(field)) ** 2 / 2

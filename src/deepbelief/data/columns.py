@@ -40,7 +40,7 @@ def as_table(X: Any, owner: str = "deepbelief") -> Any:
         if 0 in frame.shape:
             raise ValueError(f"The table has {len(frame)} rows and {frame.shape[1]} columns.")
         return frame
-    if np.ma.isMaskedArray(X):
+    if isinstance(X, np.ma.MaskedArray):
         X = X.astype(object if X.dtype.kind in "OU" else float).filled(np.nan)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.asarray(X, dtype=object)  # Keep the numbers among the text as numbers.
@@ -94,7 +94,7 @@ class Columns:
     def learn(
         cls, X: Any, declared: Mapping[Any, str] | None = None, owner: str = "deepbelief"
     ) -> tuple["Columns", Rows]:
-        """Find each column's kind, unless it is ``declared`` by name or position; give the cells."""
+        """The columns, with their kinds as ``declared`` or else as found, and the cells."""
         table, container = as_table(X, owner), _container(X)
         row_shape = tuple(X.shape[1:]) if getattr(X, "ndim", 2) > 2 else ()
         if not isinstance(table, pd.DataFrame) and not declared:
@@ -229,7 +229,7 @@ class Columns:
         table = as_table(X)
         if not isinstance(table, pd.DataFrame):
             result = take(table, slice(None)).copy()
-            for index in np.flatnonzero(missing.any(0)):
+            for index in np.flatnonzero(missing.any(0)).tolist():
                 rows = missing[:, index]
                 result[rows, index] = self._as_values(index, cells[rows, index])
             return type(X)(result) if sparse.issparse(X) else result.reshape(np.shape(X))

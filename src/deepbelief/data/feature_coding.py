@@ -107,7 +107,9 @@ class FeatureCoding:
             features = [_Feature(_RAMP, index, low, high - low) for index in columns.used]
         else:
             features = list(_binned_features(summary, columns, linear))
-        features += [_Feature(_MISSING, index) for index in np.flatnonzero(summary.has_missing)]
+        features += [
+            _Feature(_MISSING, index) for index in np.flatnonzero(summary.has_missing).tolist()
+        ]
         if not features:  # Every column is constant; a feature that is always 0 keeps shapes valid.
             features = [_Feature(_EQUALS, 0, np.nan)]
         form, column, start, span = zip(*features, strict=True)

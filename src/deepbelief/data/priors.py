@@ -10,7 +10,7 @@ from deepbelief.data.columns import as_table, listing
 
 
 def _by_class(frame: pd.DataFrame, classes: np.ndarray) -> pd.DataFrame:
-    """The frame's columns in the order of the classes: by exact name, else whatever the spelling."""
+    """The columns in the order of the classes: by exact name, else whatever the spelling."""
     names, wanted = pd.Series(frame.columns, dtype=object), pd.Series(classes, dtype=object)
     if set(names) != set(wanted):
         names, wanted = category_key(names), category_key(wanted)

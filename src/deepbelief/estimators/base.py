@@ -185,7 +185,7 @@ class Trainable(Model):
         own_rate = not isinstance(self.optimizer, str)
         if own_rate and not (is_auto(self.learning_rate) and is_auto(self.schedule)):
             raise ValueError(
-                "An optax optimizer brings its own rate: leave learning_rate and schedule at 'auto'."
+                "An optax optimizer has its own rate: leave learning_rate and schedule at 'auto'."
             )
 
     def _learn_columns(

@@ -311,7 +311,7 @@ class DocNADE(TopicModel):
     def sample(
         self, n_samples: int = 1, random_state: Any = None, n_words: int | None = None
     ) -> Any:
-        """Draw the counts of new documents of ``n_words`` words, or as long as the training ones."""
+        """Draw the counts of new documents: of ``n_words`` words, or as long as in training."""
         check_is_fitted(self)
         rules.check_count("n_samples", n_samples, "sample")
         rules.check_count("n_words", 0 if n_words is None else n_words, "sample", least=0)
@@ -366,7 +366,8 @@ class SupDocNADEClassifier(Labelled, TopicModel):
         counts, weights, kept = self._learn_counts(X, sample_weight)
         y, weights = self._learn_targets(y, kept, weights)
         targets.require_both(X_val, y_val)
-        validation, given = None, ()
+        validation = None
+        given: tuple[Any, ...] = ()
         if X_val is not None:
             rows = self._counts(X_val)[0]
             given = (rows, *self._coded_targets(y_val, rows.shape[0]))

@@ -41,11 +41,10 @@ def random_layers(
 
 
 class Member(NamedTuple):
-    """A trained network, with its outputs and the targets on the rows it did not train on."""
+    """A trained network."""
 
     layers: Layers
-    outputs: np.ndarray | None
-    held_out: Examples | None
+    held_out: tuple[np.ndarray, ...]  # outputs, targets and weights of any validation rows
 
 
 @dataclass(frozen=True)
@@ -97,8 +96,10 @@ class Tuner:
             finish=finish,
         ).params
         if validation is None:
-            return Member(layers, None, None)
+            return Member(layers, ())
         outputs = map_rows(
             network.outputs, Ensemble((layers,), wiring), validation["x"], run.device
         )
-        return Member(layers, outputs[:, 0], validation)
+        return Member(
+            layers, (outputs[:, 0], take(validation["y"], slice(None)), validation.weights)
+        )

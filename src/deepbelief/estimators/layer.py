@@ -165,7 +165,7 @@ class LayerModel(Encoder):
 
     def _machine(self) -> Machine:
         arrays = self.components_, self.intercept_hidden_, self.intercept_visible_
-        layer = Layer(*map(np.asarray, arrays), self.log_precision_)
+        layer = Layer(*map(np.asarray, (*arrays, self.log_precision_)))
         return Machine(layer, self.base_field_, self.coding_.units, self.hidden_units_)
 
     def _codec(self) -> tuple[Any, Any, Any, int]:

@@ -110,7 +110,7 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
         return DBNClassifier() if self.estimator is None else self.estimator
 
     def _fresh(self, model: Any, suffix: str = "") -> Any:
-        """A clone with this estimator's surroundings; ``suffix`` gives it a checkpoint of its own."""
+        """A clone with this estimator's surroundings; ``suffix`` gives it its own checkpoint."""
         model = clone(model)
         own = model.get_params(deep=False)
         names = _INHERITED if isinstance(model, Model) else ["random_state"]

@@ -61,7 +61,7 @@ class _Activations:
         return self.outputs[index]
 
     def input(self, index: int, side: tuple[int, ...] = ()) -> Examples:
-        """A layer's input as ``"x"``, and the outputs of the ``side`` layers under their numbers."""
+        """A layer's input as ``"x"``, and the ``side`` layers' outputs under their numbers."""
         parts = [self.output(source) for source in stack.sources(index, self.skips)]
         width = sum(part.shape[1] for part in parts)
         rows = parts[0] if len(parts) == 1 else Computed(lambda *p: np.hstack(p), width, *parts)
@@ -99,7 +99,7 @@ class Stacked(Trainable):
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters: ``layers__0__n_epochs`` is one layer's, ``layers__n_epochs`` all layers'."""
+        """Set parameters: ``layers__0__l2`` is one layer's, and ``layers__l2`` every layer's."""
         nested = {key: params.pop(key) for key in list(params) if key.startswith("layers__")}
         super().set_params(**params)
         for key in sorted(nested, key=lambda key: (key.count("__"), not key[-1].isdigit())):
@@ -189,7 +189,7 @@ class Stacked(Trainable):
                 template._pretrain(
                     sum(below[1:], below[0]),
                     inputs,
-                    given and given.input(index),
+                    given.input(index) if given else None,
                     run.child(f"layer {index}"),
                     role,
                 )

@@ -22,7 +22,7 @@ from deepbelief.estimators.layer import Role
 from deepbelief.estimators.stacking import Stacked
 from deepbelief.training.devices import map_rows
 from deepbelief.training.parallel import side_by_side
-from deepbelief.training.rows import Computed, Examples, Rows, Selected, held, take
+from deepbelief.training.rows import Computed, Examples, Rows, Selected, held
 from deepbelief.training.run import Run
 
 NETWORK_PARAMETERS = """coupling : pair of floats, default=(1.0, 1.0)
@@ -81,7 +81,7 @@ class SupervisedDBN(TransformerMixin, Stacked):
     def _learn_targets(
         self, y: Any, kept: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Keep what describes the targets; give those of the kept rows, coded, and their weights."""
+        """Keep what describes the targets; give the kept rows' coded targets and weights."""
         raise TypeError(f"{type(self).__name__} has no targets.")
 
     def _coded_targets(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -196,7 +196,9 @@ class SupervisedDBN(TransformerMixin, Stacked):
             quality=self.quality,
             unlabelled=rows.shape[0] > n_labelled,
         )
-        own = {field.name: getattr(self, field.name, "auto") for field in fields(choices)}
+        own: dict[str, Any] = {
+            field.name: getattr(self, field.name, "auto") for field in fields(choices)
+        }
         return replace(choices, **{name: v for name, v in own.items() if not is_auto(v)})
 
     def _hidden_layers(self, choices: Choices, run: Run) -> list[Dense]:
@@ -252,9 +254,7 @@ class SupervisedDBN(TransformerMixin, Stacked):
         members = side_by_side(member, names if names[1:] else ["fine-tuning"], run, "fine-tuning")
         self.network_ = Ensemble(tuple(member.layers for member in members), objective.wiring)
         if validated:
-            parts = [
-                (m.outputs, take(m.held_out["y"], slice(None)), m.held_out.weights) for m in members
-            ]
+            parts = [member.held_out for member in members]
             self._calibrate(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _run_network(self, function: Any, X: Any, depth: int = -1) -> np.ndarray:
@@ -273,7 +273,7 @@ class SupervisedDBN(TransformerMixin, Stacked):
         return [layer.bias for layer in self.network_.members[0]]
 
     def layer_output(self, X: Any, layer: int) -> np.ndarray:
-        """The first network's activations in a hidden layer, counted from 0 or, from the top, −1."""
+        """The first network's activations in a hidden layer: 0 is the lowest, −1 the top."""
         check_is_fitted(self)
         depth = len(self.network_.members[0]) - 1
         if not -depth <= layer < depth:

@@ -19,7 +19,7 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 def find_device(name: str) -> Any:
     """The device for ``"cpu"`` or ``"gpu"``; for ``"auto"``, JAX's own choice."""
     if name == "auto":
-        return jax.config.jax_default_device
+        return jax.default_device.value
     try:
         return jax.local_devices(backend=name)[0]
     except RuntimeError:
