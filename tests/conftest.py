@@ -7,6 +7,12 @@ os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 import pytest
 
 
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    """Keep commands out of the user's cache folder."""
+    os.environ["DEEPBELIEF_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture
 def real_data():
     """The folder of real data sets."""

@@ -69,6 +69,6 @@ def load(path: str | os.PathLike[str]) -> Any:
         If the file is truncated, damaged, from another program, or of a newer format.
     """
     model = archive.read(path, "model", (*ESTIMATORS, *_RECORDS))
-    if not isinstance(model, Model):
-        raise ValueError(f"{os.fspath(path)} holds no estimator.")
+    if not (isinstance(model, Model) and archive.fitted_names(model)):
+        raise ValueError(f"{os.fspath(path)} holds no fitted estimator.")
     return model

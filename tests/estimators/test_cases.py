@@ -162,7 +162,8 @@ for path in pathlib.Path().glob("*.safetensors"):
     model, X = deepbelief.load(path), np.load("X.npy")
     methods = ("predict_proba", "predict", "transform", "score_samples")
     outputs = np.column_stack([getattr(model, m)(X) for m in methods if hasattr(model, m)])
-    np.savez(path.stem, outputs=outputs, samples=model.sample(3, 0) if hasattr(model, "sample") else 0)
+    samples = model.sample(3, 0) if hasattr(model, "sample") else 0
+    np.savez(path.stem, outputs=outputs, samples=samples)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
     for name in MODELS:

@@ -1,4 +1,4 @@
-"""Frames with categories, dates, identifiers and gaps go straight in, and come back as they were."""
+"""Frames with categories, dates, identifiers and gaps go straight in, and come back out."""
 
 import numpy as np
 import pandas as pd
@@ -113,7 +113,7 @@ def test_pixels_are_scaled_together():
 
 
 def test_models_that_cannot_fit_in_memory_are_refused_at_once():
-    with pytest.raises(ValueError, match="would need .* GiB"):
+    with pytest.raises(ValueError, match=r"would need .* GiB"):
         db.DBNClassifier([10**11]).fit(TABLE, LABEL)
     with pytest.raises(ValueError, match="'code' has 1,500 categories"):
         db.NADE().fit(pd.DataFrame({"code": [f"c{i % 1500}" for i in range(3000)]}))

@@ -108,6 +108,10 @@ class Block:
     count: int
     states: int = 1
 
+    def __post_init__(self) -> None:
+        if not 0 <= self.width < 2**28:
+            raise ValueError(f"{self.count} columns of {self.states} states are impossible sizes")
+
     @property
     def width(self) -> int:
         return self.count * self.states

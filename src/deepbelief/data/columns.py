@@ -41,7 +41,7 @@ def as_table(X: Any, owner: str = "deepbelief") -> Any:
             raise ValueError(f"The table has {len(frame)} rows and {frame.shape[1]} columns.")
         return frame
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(object if X.dtype.kind in "OU" else float).filled(np.nan)
+        X = np.ma.filled(X.astype(object if X.dtype.kind in "OU" else float), np.nan)
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
         X = np.asarray(X, dtype=object)  # Keep the numbers among the text as numbers.
     X = check_array(

@@ -14,7 +14,7 @@ import numpy as np
 from deepbelief.core.units import Block, Units
 from deepbelief.data.columns import Columns
 from deepbelief.data.summary import Summary
-from deepbelief.training.rows import Rows, take
+from deepbelief.training.rows import Rows, blocks, take
 
 UNIT_KINDS = ("bernoulli", "spin", "gaussian", "categorical")
 
@@ -127,11 +127,11 @@ class UnitCoding:
             return UNIT_KINDS.index(kinds[index]), len(levels[index]) if index in levels else 1
 
         order = sorted(columns.used, key=block_of)
-        blocks = [
+        grouped = [
             Block(UNIT_KINDS[kind], len(list(members)), states)
             for (kind, states), members in itertools.groupby(order, block_of)
         ]
-        units = Units(tuple(blocks))
+        units = Units(tuple(grouped))
         column = np.array(order)[units.column_of_unit()]
         offset, scale, categorical = offset[column], scale[column], units.mask("categorical")
         if levels:
@@ -141,7 +141,7 @@ class UnitCoding:
         graded &= not summary.two_valued.all()
         is_named = np.isin(column, list(named)) & ~categorical
         coding = cls(units, len(kinds), column, offset, scale, is_named, graded, whole[column])
-        coding.require_range(np.stack([summary.low, summary.high]), labels)
+        coding.require_range(cells, labels)
         return coding
 
     @property
@@ -175,10 +175,12 @@ class UnitCoding:
                 outside[:, span] = np.repeat(unseen, block.states, axis=1)
         return outside
 
-    def require_range(self, cells: np.ndarray, labels: list[str], every: bool = False) -> None:
+    def require_range(self, cells: Rows, labels: list[str], every: bool = False) -> None:
         """Refuse a value outside the range of a unit whose kind was named, or of ``every`` unit."""
-        if not (every or self.named.any()):
-            return
+        for block in blocks(cells) if every or self.named.any() else ():
+            self._require_range(take(cells, block), labels, every)
+
+    def _require_range(self, cells: np.ndarray, labels: list[str], every: bool) -> None:
         scaled = self._scaled(cells, np.float32)
         wrong = self._outside(scaled) | self.units.mask("spin") & (np.abs(scaled) < 1)
         wrong &= self.named | every

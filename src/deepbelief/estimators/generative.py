@@ -91,9 +91,7 @@ class UnitModel(Trainable):
 
     def _cells(self, X: Any) -> Rows:
         cells = super()._cells(X)
-        if self.coding_.named.any():
-            for block in blocks(cells):
-                self.coding_.require_range(take(cells, block), self.columns_.labels)
+        self.coding_.require_range(cells, self.columns_.labels)
         return cells
 
     def _map(self, function: Any, model: Tree, cells: Rows, size: int | None = None) -> Tree:

@@ -125,8 +125,7 @@ class LayerModel(Encoder):
                 cells = self._cells(X)
                 weights = targets.weights(sample_weight, cells.shape[0])
                 cells, weights = cells[weights > 0], weights[weights > 0]
-                for block in blocks(cells):
-                    self.coding_.require_range(take(cells, block), self.columns_.labels, every=True)
+                self.coding_.require_range(cells, self.columns_.labels, every=True)
             else:
                 cells, weights = self._learn_coding(X, sample_weight)
             seed = int(rng_from(self.random_state).integers(2**63))
