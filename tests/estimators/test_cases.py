@@ -1,9 +1,10 @@
 """Kinds of input on which other libraries go wrong, for every estimator that they can touch."""
 
-import _thread
 import functools
+import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -142,14 +143,14 @@ def test_ctrl_c_stops_networks_that_train_in_threads(monkeypatch):
     def interrupting(*args):
         calls.append(None)
         if len(calls) == 5:
-            _thread.interrupt_main()
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return real(*args)
 
     monkeypatch.setattr(loop, "run_chunk", interrupting)
-    model = fresh("DBNRegressor", pretrain=False, n_epochs=100_000, early_stopping=False)
+    model = fresh("DBNRegressor", pretrain=False, n_epochs=10_000, early_stopping=False)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, Y)
-    assert len(calls) < 50_000
+    assert len(calls) < 5000
 
 
 def test_models_give_identical_output_in_a_new_process(tmp_path):

@@ -142,7 +142,11 @@ class TopicModel(TransformerMixin, Trainable):
         )
         objective = BagOfWords(
             self._model_reader(),
-            float(chosen(getattr(self, "generative_weight", 1.0), 1 / max(lengths.mean(), 1))),
+            float(
+                chosen(
+                    getattr(self, "generative_weight", 1.0), 0.15 / max(lengths.mean(), 1) ** 0.5
+                )
+            ),
             float(chosen(self.dropout, 0.1 if y is None else 0.5)),
         )
         affordable = 4e11 / (n_rows * vocabulary * width)
@@ -339,7 +343,7 @@ class SupDocNADEClassifier(Labelled, TopicModel):
     ----------
     {topics}
     generative_weight : float or "auto", default="auto"
-        λ. "auto" is inversely proportional to the mean length of a document.
+        λ. "auto" falls with the square root of the mean length of a document.
     {training}
 
     Attributes

@@ -86,7 +86,7 @@ class MADE(Autoregressive):
             batch_size=64,
             rates=(0.003, 0.02),
             stop=validation is not None,
-            l1=1.0 / len(examples),
+            l1=1.5 / len(examples),
             averaging=0.99,
             measurements=25,
         )

@@ -23,7 +23,7 @@ from deepbelief.training.update import Plan
 MAX_JOINT_REALS = 128
 """With more real columns than this, their joint normal distribution costs too much."""
 
-_L1_CANDIDATES = (0.03, 0.3, 1.5)  # divided by the number of rows
+_L1_CANDIDATES = (0.05, 0.35)  # divided by the number of rows
 _WORK = 3e10  # rows × columns × hidden units that one network may go through
 
 
@@ -78,7 +78,9 @@ class NADE(Autoregressive):
         work = len(examples) * (units.width * width + reals**3 // 2)
         affordable = work <= _WORK / 10
         self.orders_ = self._orders(
-            self.shape_, chosen(self.n_orderings, 4 if affordable else 1), run.rng("orders")
+            self.shape_,
+            chosen(self.n_orderings, (4 if agnostic else 5) if affordable else 1),
+            run.rng("orders"),
         )
         folds = [] if validation else self._folds(np.zeros(len(examples), int), run)
         plan = self._own_plan(len(examples), work, agnostic, bool(validation or folds))

@@ -44,7 +44,7 @@ class RBM(LayerModel, Imputer):
         Rectified units are Gaussians cut off below zero.
     sampler : {"auto", "cd", "pcd", "pt"}, default="auto"
         The negative phase: contrastive divergence, persistent chains, or parallel tempering.
-        "auto" is "pcd", or "cd" for a layer that is being pretrained.
+        "auto" is "pt" up to 256 visible units and "pcd" beyond, or "cd" in pretraining.
     gibbs_steps : int or "auto", default="auto"
         Gibbs steps an update. "auto" is 10, or 1 in pretraining and with tempering.
     n_temperatures : int, default=10
@@ -95,7 +95,7 @@ class RBM(LayerModel, Imputer):
             return self._plan(
                 n_epochs=pretraining_epochs(n_rows),
                 batch_size=32 if n_rows < 10_000 else 128,
-                rates=(0.003, 0.05),
+                rates=(0.01 if n_rows < 10_000 else 0.003, 0.05),
                 stop=stop and self.early_stopping is True,
             )
         plan = self._plan(
@@ -134,9 +134,12 @@ class RBM(LayerModel, Imputer):
         return replace(self.init_._machine(), hidden=self._hidden_units(width))
 
     def _objective(self, machine: Machine, examples: Examples, role: Role) -> Contrastive:
-        sampler = chosen(self.sampler, "cd" if role.pretraining else "pcd")
+        # Plain chains can miss a spurious mode that holds most of the mass. Tempering finds it,
+        # but in a wide model its rungs are too far apart to exchange states.
+        generative = "pt" if machine.visible.width <= 256 else "pcd"
+        sampler = chosen(self.sampler, "cd" if role.pretraining else generative)
         offset = None
-        if chosen(self.centered, self.optimizer != "sgd" and not role.pretraining):
+        if chosen(self.centered, self.optimizer != "sgd"):
             with precisely("cpu"):
                 mean = np.asarray(rbm.base_mean(machine))
             offset = mean * ~machine.visible.mask("gaussian")

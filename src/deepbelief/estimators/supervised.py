@@ -44,7 +44,8 @@ NETWORK_PARAMETERS = """coupling : pair of floats, default=(1.0, 1.0)
         Each step shrinks the weights by the learning rate times this.
     adversarial_radius : float or "auto", default="auto"
         The step, in coded inputs, over which virtual adversarial training keeps predictions
-        steady; 0 turns it off. "auto" turns it on when there are unlabelled rows.
+        steady; 0 turns it off. "auto" turns it on for pixel-like columns when at least half
+        of the rows are unlabelled.
     batch_norm : bool or "auto", default="auto"
         Standardise each layer's sums in training. The saved network is a plain one.
     n_networks : int or "auto", default="auto"
@@ -194,7 +195,6 @@ class SupervisedDBN(TransformerMixin, Stacked):
             shared=getattr(self.coding_, "shared", False),
             classical=self.activation == "sigmoid",
             quality=self.quality,
-            unlabelled=rows.shape[0] > n_labelled,
         )
         own: dict[str, Any] = {
             field.name: getattr(self, field.name, "auto") for field in fields(choices)

@@ -1,0 +1,1 @@
+"""deepbelief's speed beside its peers. Run ``python -m benchmarks``."""
