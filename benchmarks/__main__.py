@@ -43,7 +43,9 @@ def main():
     kernels = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
     print(f"OpenBLAS kernel: {', '.join(sorted(kernels))}\n")
     print(
-        "| Workload | First call, s | Warm, s | Speed | Quality, in the same order |\n|---|---|---|---|---|"
+        "| Workload | First, s | Warm, s | Speed | Quality, in the same order |\n"
+        + "|---" * 5
+        + "|"
     )
     for name, build in WORKLOADS.items():
         if not options.only or any(part in name for part in options.only):

@@ -52,7 +52,8 @@ def few_labels():
         model = db.DBNClassifier()
         took = fit(model, train.X[few], train.y[few], X_unlabeled=rest)
         used = "without" if rest is None else "with"
-        yield f"mnist, 1,000 labels, {used} the rest: {1 - model.score(test.X, test.y):.2%} error, {took}"
+        error = 1 - model.score(test.X, test.y)
+        yield f"mnist, 1,000 labels, {used} the rest: {error:.2%} error, {took}"
 
 
 def regression():
@@ -65,7 +66,7 @@ def regression():
             mean, std = model.predict(X.iloc[testing], return_std=True)
             scores.append(r2_score(y[testing], mean))
             covered.extend(np.abs(mean - y[testing]) < 1.645 * std)
-        yield f"{name}: R² {np.mean(scores):.3f}, 90% intervals cover {np.mean(covered):.1%}, {took} a fold"
+        yield f"{name}: R² {np.mean(scores):.3f}, coverage {np.mean(covered):.1%}, {took} a fold"
 
 
 def dbns():
@@ -90,7 +91,7 @@ def density(name, model):
     took = fit(model, train.X, X_val=train.X_val)
     validation, held_out = (model.score(X.astype("f")) for X in (train.X_val, test.X))
     check = f", {model.log_partition()}" if isinstance(model, db.RBM) else ""
-    return f"{name}, {type(model).__name__}: test {held_out:.2f}, validation {validation:.2f}, {took}{check}"
+    return f"{name}: test {held_out:.2f}, validation {validation:.2f}, {took}{check}"
 
 
 def nade():
@@ -156,7 +157,7 @@ def anomalies():
         for fault in (1, 5, 10, 11, 15, 19)
     )
     areas = [roc_auc_score(np.arange(960) >= 160, -score) for score in scores]
-    yield f"Tennessee Eastman: mean AUC {np.mean(areas):.4f} of {np.round(areas, 3)}, {took}"
+    yield f"process faults: AUC {np.mean(areas):.4f} of {np.round(areas, 3)}, {took}"
 
 
 def topics():

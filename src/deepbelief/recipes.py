@@ -70,8 +70,8 @@ def _autoencoder_paper(name: str, batch_size: int = 100, n_epochs: int = 50) -> 
         "sda2-dbn2": [denoising(), denoising(), *rbms],
     }
     if name == "dbnn":
-        return _classical("grow", training(1.0), grow_layer=rbms[0])
-    return _classical([layer.set_params(n_components=100) for layer in layers[name]], training(1.0))
+        return _classical("grow", training(0.5), grow_layer=rbms[0])
+    return _classical([layer.set_params(n_components=100) for layer in layers[name]], training(0.5))
 
 
 def _prior_knowledge(**options: Any) -> PriorKnowledgeClassifier:

@@ -66,7 +66,7 @@ def test_next_weeks_file(cli, tmp_path):
     result = read(cli("predict", "m", "new.xlsx", "--id", "id", "--proba"))
     assert list(result) == ["Id", "prediction", "p(=hot())", "p(cold)"]
     assert result["Id"].tolist() == new["Id"].tolist()
-    assert ((result["prediction"] == "'=hot()") == (new["heat"] > 1500)).mean() > 0.85
+    assert ((result["prediction"] == "'=hot()") == (HEAT[::-1] > 1500)).mean() > 0.85
     figures = json.loads(cli("evaluate", "m", "data.csv", "--json").out)
     assert list(figures) == ["accuracy", "error", "precision", "recall", "f1"]
     assert figures["accuracy"] == db.load("m").score(TABLE, TABLE["state"])

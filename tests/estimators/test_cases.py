@@ -137,7 +137,10 @@ def test_an_interrupted_fit_is_not_fitted_and_resumes_to_the_same_model(
         fresh(name, checkpoint=tmp_path / "state", l2=0.5).fit(X, Y)
 
 
-def test_ctrl_c_stops_networks_that_train_in_threads(monkeypatch):
+def test_ctrl_c_stops_networks_that_train_in_threads(monkeypatch, request):
+    # A process that a shell started in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     real, calls = loop.run_chunk, []
 
     def interrupting(*args):

@@ -141,7 +141,7 @@ def test_images_become_visual_words():
     images = [
         np.kron(image, np.ones((3 + i % 2, 3))) / 16 for i, image in enumerate(digits.images[:80])
     ]
-    model = db.SupDocNADEClassifier(visual_words=db.VisualWords(20, grid=(2, 1)), random_state=0)
+    model = db.SupDocNADEClassifier(visual_words=db.VisualWords(50, grid=(2, 1)), random_state=0)
     model.fit(images[:60], digits.target[:60])
-    assert model.visual_words_.transform(images).shape == (80, 40)
+    assert model.visual_words_.transform(images).shape == (80, 100)
     assert model.score(images[60:], digits.target[60:80]) >= 0.9

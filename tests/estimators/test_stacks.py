@@ -50,7 +50,11 @@ def test_a_joint_step_changes_only_the_lowest_layer_of_its_group(kinds):
         for index, kind in enumerate(kinds)
     ]
     plain = db.DBN(layers, skips=[(0, 2)], random_state=0).fit(X)
-    joint = clone(plain).set_params(joint_pretraining=[(1, 2, 3)], joint_epochs=5).fit(X)
+    joint = (
+        clone(plain)
+        .set_params(joint_pretraining=[(1, 2, 3)], joint_epochs=5, joint_learning_rate=0.01)
+        .fit(X)
+    )
     same = [
         np.array_equal(a.components_, b.components_)
         for a, b in zip(plain.layers_, joint.layers_, strict=True)
@@ -69,7 +73,7 @@ def test_the_autoencoders_weights_reach_the_rbm_unchanged():
     assert model.init_.history_[-1]["loss"] < model.init_.history_[0]["loss"]
 
 
-@pytest.mark.parametrize(("kind", "weight"), [(DenoisingAutoencoder, 3.0), (RBM, 3.0)])
+@pytest.mark.parametrize(("kind", "weight"), [(DenoisingAutoencoder, 3.0), (RBM, 30.0)])
 def test_sparsity_targets(kind, weight):
     model = kind(
         8,

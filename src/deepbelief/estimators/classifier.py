@@ -98,7 +98,9 @@ class DBNClassifier(Labelled, SupervisedDBN):
     label_smoothing: float | str = "auto"
     class_weight: Any = None
 
-    def _calibrate(self, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
+    def _calibrate(
+        self, rows: Any, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> None:
         if self.activation != "sigmoid":
             self.temperature_ = calibration.temperature(outputs, y, weights)
 

@@ -56,7 +56,7 @@ class RBM(LayerModel, Imputer):
         "uniform" draws them from (0, 1), which is a poor start. None is small normal weights.
     sparsity_target : float, default=None
         The mean activation towards which each hidden unit is pulled.
-    sparsity_weight : float, default=1.0
+    sparsity_weight : float, default=10.0
         The weight of the cross-entropy between the two.
     min_variance : float, default=0.01
         The floor under a Gaussian unit's variance, as a share of its column's.
@@ -84,7 +84,7 @@ class RBM(LayerModel, Imputer):
     centered: bool | str = "auto"
     init: Any = None
     sparsity_target: float | None = None
-    sparsity_weight: float = 1.0
+    sparsity_weight: float = 10.0
     min_variance: float = 0.01
 
     def _hidden_units(self, count: int) -> Units:

@@ -12,6 +12,8 @@ from deepbelief.data.unit_coding import mean_and_deviation
 from deepbelief.estimators import calibration
 from deepbelief.estimators.base import estimator
 from deepbelief.estimators.supervised import SupervisedDBN
+from deepbelief.training.devices import map_rows
+from deepbelief.training.rows import Rows, Selected, spread
 
 
 @estimator
@@ -61,8 +63,15 @@ class DBNRegressor(RegressorMixin, SupervisedDBN):
         scale = np.where(self.target_scale_ > 0, self.target_scale_, np.inf)
         return ((y - self.target_mean_) / scale).astype(np.float32), np.ones(n_rows)
 
-    def _calibrate(self, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        self.deviation_ = calibration.deviation(outputs - y, weights)
+    def _calibrate(
+        self, rows: Rows, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> None:
+        # These are the errors of single networks. Their mean errs less, by the variance among
+        # them; ``predict`` adds that variance back, row by row.
+        some = Selected(rows, spread(rows.shape[0], 2000))
+        usual = map_rows(network.outputs, self.network_, some, self.device).var(1).mean(0)
+        single = calibration.deviation(outputs - y, weights) ** 2
+        self.deviation_ = np.sqrt(np.maximum(single - usual, single / 4))
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predict the targets.
@@ -87,8 +96,5 @@ class DBNRegressor(RegressorMixin, SupervisedDBN):
             raise ValueError(
                 "return_std needs errors on held-out rows: fit with X_val or early_stopping=True."
             )
-        # Held-out errors are those of single networks. Their mean errs less, by their variance,
-        # which is typically about a third of the whole.
-        share = 1.0 if outputs.shape[1] == 1 else 2 / 3
-        variance = share * self.deviation_**2 + outputs.var(1)
+        variance = self.deviation_**2 + outputs.var(1)
         return mean, np.sqrt(variance).reshape(shape) * self.target_scale_

@@ -92,8 +92,10 @@ class SupervisedDBN(TransformerMixin, Stacked):
     def _output_bias(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return np.zeros(y.shape[1], np.float32)
 
-    def _calibrate(self, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> None:
-        """Learn from the networks' outputs on rows that they did not train on."""
+    def _calibrate(
+        self, rows: Rows, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> None:
+        """Learn from each network's outputs on its held-out part of the coded ``rows``."""
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -255,7 +257,7 @@ class SupervisedDBN(TransformerMixin, Stacked):
         self.network_ = Ensemble(tuple(member.layers for member in members), objective.wiring)
         if validated:
             parts = [member.held_out for member in members]
-            self._calibrate(*map(np.concatenate, zip(*parts, strict=True)))
+            self._calibrate(labelled["x"], *map(np.concatenate, zip(*parts, strict=True)))
 
     def _run_network(self, function: Any, X: Any, depth: int = -1) -> np.ndarray:
         cells = self._cells(X)

@@ -84,7 +84,7 @@ class Monitor:
         Bounded units hide a runaway behind a finite loss, so the weights are watched too. Inputs
         are coded to order 1, and no useful model has weights whose typical size is in the tens.
         """
-        slack = 1.0 if last else 5.0
+        slack = 0.25 if last else 5.0
         weights = [np.asarray(leaf) for leaf in jax.tree.leaves(params) if leaf.ndim > 1]
         typical = max((np.abs(w.ravel()[::7]).mean() for w in weights if w.size), default=0.0)
         if loss <= self.reference + slack * max(abs(self.reference), 0.5) and typical < 10:

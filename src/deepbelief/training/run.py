@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +77,8 @@ class Run:
 
     def with_checkpoint(self, path: str | os.PathLike[str], fingerprint: str) -> "Run":
         """Keep a checkpoint. Its seed wins, so that a fit without a set seed can resume too."""
-        checkpoint = Checkpoint(path, fingerprint, self.seed)
+        # Another version may choose other defaults.
+        checkpoint = Checkpoint(path, f"{version('deepbelief')} {fingerprint}", self.seed)
         return replace(self, checkpoint=checkpoint, seed=checkpoint.content["seed"])
 
     @contextmanager
