@@ -165,7 +165,8 @@ def topics():
         yield from classify(name, db.SupDocNADEClassifier())
     model = db.DocNADE()
     took = fit(model, load_data("news20").X)
-    yield f"news20: perplexity {model.perplexity(load_data('news20', 'test').X):.0f}, {took}"
+    perplexity = model.perplexity(load_data("news20", "test").X)
+    yield f"news20: perplexity {perplexity:.0f}, {took}"
 
 
 TASKS = {

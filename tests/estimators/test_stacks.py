@@ -43,16 +43,13 @@ def test_the_classical_network_starts_as_the_stack_and_takes_plain_sgd_steps():
     "kinds", [(RBM, RBM, RBM, RBM), (RBM, DenoisingAutoencoder, RBM, DenoisingAutoencoder)]
 )
 def test_a_joint_step_changes_only_the_lowest_layer_of_its_group(kinds):
-    layers = [
-        kind(8, n_epochs=1 if index == 1 else 20, sampler="cd", gibbs_steps=1)
-        if kind is RBM
-        else kind(8, n_epochs=1 if index == 1 else 20)
-        for index, kind in enumerate(kinds)
-    ]
+    sgd = {"optimizer": "sgd", "learning_rate": 0.3, "batch_size": 10, "n_epochs": 8}
+    cd = {"sampler": "cd", "gibbs_steps": 1}
+    layers = [kind(8, **sgd, **(cd if kind is RBM else {})) for kind in kinds]
     plain = db.DBN(layers, skips=[(0, 2)], random_state=0).fit(X)
     joint = (
         clone(plain)
-        .set_params(joint_pretraining=[(1, 2, 3)], joint_epochs=5, joint_learning_rate=0.01)
+        .set_params(joint_pretraining=[(1, 2, 3)], joint_epochs=5, joint_learning_rate=0.05)
         .fit(X)
     )
     same = [
@@ -195,7 +192,7 @@ def test_bad_priors(prior, message):
 
 @pytest.mark.parametrize("name", recipes.names())
 def test_recipes_train_and_survive_saving(name, tmp_path):
-    model, small = recipes.get(name), {"n_epochs": 2, "random_state": 0}
+    model, small = recipes.get(name), {"n_epochs": 2, "learning_rate": 0.01, "random_state": 0}
     layers = getattr(getattr(model, "estimator", model), "layers", None)
     if isinstance(layers, list):
         small |= {"layers": [6] * len(layers), "layers__n_epochs": 2}

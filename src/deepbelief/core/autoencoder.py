@@ -38,6 +38,8 @@ class Denoising(Objective):
     hidden: Units = static()
     noise: str = static()
 
+    tolerated_rise = 0.5  # The squared error of a sigmoid is bounded, however wild the weights.
+
     def machine(self, layer: Layer) -> Machine:
         unit_precision = layer._replace(log_precision=0 * layer.log_precision)
         return Machine(unit_precision, self.base_field, self.visible, self.hidden)

@@ -1,6 +1,6 @@
 """What a model hands to the training loop."""
 
-from typing import TypeAlias
+from typing import ClassVar, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,9 @@ Batch: TypeAlias = dict[str, Array]
 
 class Objective:
     """A loss for each row, and a gradient. Subclasses are records, so their numbers are traced."""
+
+    tolerated_rise: ClassVar[float] = 5.0
+    """By how many times its size the loss may pass an untrained model's before that is an error."""
 
     def measure(self, params: Tree, batch: Batch, key: Array) -> dict[str, Array]:
         """Figures for each row, without training noise. ``"loss"`` decides when to stop."""

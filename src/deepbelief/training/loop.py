@@ -127,7 +127,9 @@ def train(
         def observe(epoch: int) -> bool:
             result = finish(state.result)
             entry: dict[str, Any] = {"phase": name, "epoch": epoch, **measure(result)}
-            monitor.check(entry["loss"], result, plan, name, last=epoch == plan.n_epochs > 0)
+            # Training may pass through bad states, but must not end worse than knowing nothing.
+            slack = 0.25 if epoch == plan.n_epochs else objective.tolerated_rise
+            monitor.check(entry["loss"], result, plan, name, slack)
             if validate is not None:
                 entry |= {f"validation_{key}": value for key, value in validate(result).items()}
             return monitor.observe(entry, result, plan)

@@ -78,13 +78,12 @@ class Monitor:
             self.best_loss, self.best_epoch = loss, entry["epoch"]
         return entry["epoch"] - self.improved_epoch >= plan.patience
 
-    def check(self, loss: float, params: Tree, plan: Plan, phase: str, last: bool) -> None:
-        """Raise if the model has become worse than knowing nothing.
+    def check(self, loss: float, params: Tree, plan: Plan, phase: str, slack: float) -> None:
+        """Raise if the loss is above the reference by more than ``slack`` times its size.
 
         Bounded units hide a runaway behind a finite loss, so the weights are watched too. Inputs
         are coded to order 1, and no useful model has weights whose typical size is in the tens.
         """
-        slack = 0.25 if last else 5.0
         weights = [np.asarray(leaf) for leaf in jax.tree.leaves(params) if leaf.ndim > 1]
         typical = max((np.abs(w.ravel()[::7]).mean() for w in weights if w.size), default=0.0)
         if loss <= self.reference + slack * max(abs(self.reference), 0.5) and typical < 10:
