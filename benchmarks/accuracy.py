@@ -119,7 +119,6 @@ def rbm_mnist():
     forward = model.score(test)
     reverse = forward + result.estimate - result.reverse_estimate
     yield f"binarised mnist: {forward:.2f} ± {result.stderr:.2f}, reverse {reverse:.2f}, {took}"
-    model.save("rbm_mnist.safetensors")
 
 
 def ising():
@@ -172,7 +171,8 @@ def topics():
 TASKS = {
     task.__name__: task
     for task in (
-        classifiers, few_labels, regression, dbns, coupled, joint, nade, made, rbm, rbm_mnist, ising,
+        classifiers, few_labels, regression, dbns, coupled, joint, nade, made, rbm, rbm_mnist,
+        ising,
         imputation, anomalies, topics,
     )
 }  # fmt: skip

@@ -105,7 +105,7 @@ def prediction(count, repeats):
 
 
 def nade(scoring):
-    X, _ = rows(2560, 784)
+    X, _ = rows(6000, 784)
     ours = db.NADE(
         500, n_orderings=1, n_epochs=1, batch_size=64, learning_rate=0.001, schedule="constant",
         l1=0, averaging=0, early_stopping=False, random_state=0,

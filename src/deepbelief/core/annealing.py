@@ -17,7 +17,7 @@ from scipy.special import logsumexp, softmax
 
 from deepbelief.core.randomness import new_key
 from deepbelief.core.rbm import Chain, Machine, gibbs, gibbs_step
-from deepbelief.core.records import Tensor
+from deepbelief.core.records import Tensor, wide_jit
 from deepbelief.core.units import Units
 
 _STAGE = 50
@@ -99,8 +99,8 @@ def _anneal(
     return lax.fori_loop(0, len(betas) - 1, step, (h, jnp.zeros(len(h), h.dtype)))
 
 
-anneal = jax.jit(_anneal)
-run_gibbs = jax.jit(gibbs)
+anneal = wide_jit(_anneal)
+run_gibbs = wide_jit(gibbs)
 
 
 def _stages(n_temperatures: int, reverse: bool = False) -> Iterator[np.ndarray]:

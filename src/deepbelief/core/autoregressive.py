@@ -15,8 +15,11 @@ from deepbelief.core.gaussian import Normal
 from deepbelief.core.heads import Head
 from deepbelief.core.network import ACTIVATIONS, Dense
 from deepbelief.core.rbm import affine
-from deepbelief.core.records import Tensor, record, static
+from deepbelief.core.records import Tensor, record, static, wide_jit
 from deepbelief.core.units import Units
+
+WALKED_ROWS = 64
+"""Rows that are walked together; their hidden state should stay in the processor's cache."""
 
 _INPUT_LIMIT = 10.0
 """Real inputs are cut off here, so that one wild cell cannot make its neighbours look likely."""
@@ -181,7 +184,7 @@ class Walk(NamedTuple):
     normal: Normal | None
 
 
-@jax.jit
+@wide_jit
 def log_probability(network: Network, rows: Array) -> Array:
     """Exact for complete rows; for an order-agnostic network also with the missing columns last."""
     return jax.vmap(network.walk)(rows).log_probability
@@ -202,7 +205,7 @@ def sample(network: Network, key: Array, n_samples: int) -> Array:
     return jax.vmap(partial(network.walk, empty))(random.split(key, n_samples)).values
 
 
-@partial(jax.jit, static_argnames="n_draws")
+@partial(wide_jit, static_argnames="n_draws")
 def weighted_draws(
     model: tuple[Network, Array], rows: Array, n_draws: int = 128
 ) -> tuple[Array, Array]:

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
 
-from deepbelief.core.autoregressive import Network, Shape, Weights, log_probability
+from deepbelief.core.autoregressive import WALKED_ROWS, Network, Shape, Weights
 from deepbelief.core.gaussian import Normal
 from deepbelief.core.objective import Batch, Objective
 from deepbelief.core.records import Tensor, record, static
@@ -18,8 +18,11 @@ class FixedOrder(Objective):
     order: Tensor
     shape: Shape = static()
 
+    measured_rows = WALKED_ROWS
+
     def measure(self, params: Weights, batch: Batch, key: Array) -> dict[str, Array]:
-        return {"loss": -log_probability(Network(params, self.order, None, self.shape), batch["x"])}
+        network = Network(params, self.order, None, self.shape)
+        return {"loss": -jax.vmap(network.walk)(batch["x"]).log_probability}
 
     def gradient(
         self, params: Weights, carry: None, batch: Batch, key: Array

@@ -18,6 +18,9 @@ class Objective:
     tolerated_rise: ClassVar[float] = 5.0
     """By how many times its size the loss may pass an untrained model's before that is an error."""
 
+    measured_rows: ClassVar[int] = 256
+    """How many rows are best measured at a time."""
+
     def measure(self, params: Tree, batch: Batch, key: Array) -> dict[str, Array]:
         """Figures for each row, without training noise. ``"loss"`` decides when to stop."""
         raise TypeError(f"{type(self).__name__} measures nothing.")

@@ -1,6 +1,7 @@
 """Immutable records that pass through ``jax.jit``."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 import jax
@@ -12,6 +13,10 @@ Tensor: TypeAlias = Any
 """A NumPy array on the host, or a JAX array inside compiled code."""
 
 T = TypeVar("T")
+
+wide_jit = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+"""``jax.jit`` for hot loops, which XLA otherwise keeps to 256-bit vectors on a CPU that has wider
+ones. Such a function cannot be called from inside another compiled one."""
 
 
 def static(**options: Any) -> Any:

@@ -105,7 +105,7 @@ class Columns:
         named = container != "array" and any(isinstance(name, str) for name in table.columns)
         names = [str(name) for name in table.columns] if named else None
         columns = cls(names, ["number"] * table.shape[1], {}, container, row_shape)
-        columns._positions(table)
+        columns.positions(table)
         given = {columns.position(name): kind for name, kind in (declared or {}).items()}
         cells = np.zeros(table.shape)
         for index, label in enumerate(columns.labels):
@@ -149,7 +149,7 @@ class Columns:
             )
         return keys.index(name_key(name))
 
-    def _positions(self, table: Any, owner: str = "deepbelief") -> dict[int, int]:
+    def positions(self, table: Any, owner: str = "deepbelief") -> dict[int, int]:
         """Where each used column stands in a table: by name if both have names, else in order."""
         found = list(table.columns) if isinstance(table, pd.DataFrame) else []
         if self.names is None or not any(isinstance(name, str) for name in found):
@@ -195,11 +195,12 @@ class Columns:
     def cells(self, X: Any, owner: str = "deepbelief") -> Rows:
         """The cells of new rows."""
         table = as_table(X, owner)
-        positions = self._positions(table, owner)
         if not isinstance(table, pd.DataFrame):
-            if set(self.kinds) == {"number"}:
+            if table.shape[1] == self.kinds.count("number") == len(self.kinds):
                 return self._finite(table)
+            self.positions(table, owner)  # A wrong width is refused before anything is copied.
             table = pd.DataFrame(take(table, slice(None)))
+        positions = self.positions(table, owner)
         single = all(table.dtypes.iloc[list(positions.values())] == np.float32)
         cells, labels = np.zeros((len(table), len(self.kinds)), "f" if single else "d"), self.labels
         for index, place in positions.items():
@@ -234,7 +235,7 @@ class Columns:
                 result[rows, index] = self._as_values(index, cells[rows, index])
             return type(X)(result) if sparse.issparse(X) else result.reshape(np.shape(X))
         frame = table.copy()
-        for index, place in self._positions(table).items():
+        for index, place in self.positions(table).items():
             if (rows := missing[:, index]).any():
                 old = frame.iloc[:, place]
                 values = old.to_numpy(object, copy=True)

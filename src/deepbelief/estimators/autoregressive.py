@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from deepbelief.core import autoregressive
-from deepbelief.core.autoregressive import Network, Shape, Weights
+from deepbelief.core.autoregressive import WALKED_ROWS, Network, Shape, Weights
 from deepbelief.core.randomness import new_key
 from deepbelief.estimators.generative import Imputer
-from deepbelief.training.devices import block_size, map_rows, precisely, require_memory
+from deepbelief.training.devices import map_rows, precisely, require_memory
 from deepbelief.training.rows import Examples, Rows
 
 ORDERING_PARAMETERS = """ordering : "auto", "random", "given" or list of columns, default="auto"
@@ -73,14 +73,13 @@ class Autoregressive(Imputer):
         outputs = rng.standard_normal((len(bias), width), np.float32) * 0.1 / max(width, 1) ** 0.5
         return Weights(inputs, np.zeros(width, np.float32), outputs, bias.astype(np.float32))
 
-    def _each(self, function: Any, rows: Rows, dtype: Any) -> np.ndarray:
-        size = min(block_size(*rows.shape), 256)  # A block's hidden state should stay in the cache.
+    def _each(self, function: Any, rows: Rows, dtype: Any, size: int | None = None) -> np.ndarray:
         return np.array(
             [map_rows(function, net, rows, self.device, dtype, size) for net in self._networks()]
         )
 
     def _log_density(self, rows: Rows, dtype: Any) -> np.ndarray:
-        return log_mean(self._each(autoregressive.log_probability, rows, dtype))
+        return log_mean(self._each(autoregressive.log_probability, rows, dtype, WALKED_ROWS))
 
     def _marginalise(self, rows: Rows, dtype: Any, means: bool) -> np.ndarray:
         estimates = [

@@ -99,7 +99,7 @@ def _used_columns(model: Any, table: Any) -> tuple[np.ndarray, list[Any]]:
         names = columns.labels if columns else [f"x{index}" for index in range(table.shape[1])]
     if columns is None:
         return np.arange(len(names)), names
-    return np.array(list(columns._positions(table).values())), names
+    return np.array(list(columns.positions(table).values())), names
 
 
 def _strongest(shuffler: _Shuffler, candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

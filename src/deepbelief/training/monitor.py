@@ -10,7 +10,7 @@ import numpy as np
 
 from deepbelief.core.objective import Batch, Objective
 from deepbelief.core.randomness import new_key
-from deepbelief.core.records import Tree
+from deepbelief.core.records import Tree, wide_jit
 from deepbelief.training.devices import block_size, padded
 from deepbelief.training.rows import Examples, take
 from deepbelief.training.update import Plan
@@ -20,7 +20,7 @@ class DivergenceError(ValueError):
     """Training made the model worse without bound."""
 
 
-@jax.jit
+@wide_jit
 def _totals(objective: Objective, params: Tree, batch: Batch, key: jax.Array) -> dict[str, Any]:
     figures = objective.measure(params, batch, key)
     weight = batch["weight"]
@@ -30,7 +30,7 @@ def _totals(objective: Objective, params: Tree, batch: Batch, key: jax.Array) ->
 def measurer(objective: Objective, examples: Examples) -> Callable[[Tree], dict[str, float]]:
     """A function from parameters to the objective's mean figures on these rows."""
     width = sum(math.prod(rows.shape[1:]) for rows in examples.sources.values())
-    size = block_size(256, width)
+    size = min(block_size(256, width), objective.measured_rows)
     sources = {
         **examples.sources,
         "weight": (examples.weights / examples.weights.sum()).astype("f"),

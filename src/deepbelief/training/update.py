@@ -12,7 +12,7 @@ import optax
 from jax import Array, lax, random
 
 from deepbelief.core.objective import Batch, Objective
-from deepbelief.core.records import Tensor, Tree
+from deepbelief.core.records import Tensor, Tree, wide_jit
 
 _DIRECTIONS = {"sgd": optax.identity(), "adam": optax.scale_by_adam()}
 
@@ -92,7 +92,7 @@ def _on_weights(function: Any, tree: Tree, params: Tree) -> Tree:
     return jax.tree.map(lambda x, p: function(x, p) if p.ndim > 1 else x, tree, params)
 
 
-@partial(jax.jit, static_argnames="optimizer", donate_argnames="state")
+@partial(wide_jit, static_argnames="optimizer", donate_argnames="state")
 def run_chunk(
     state: State, chunk: Chunk, objective: Objective, penalties: Penalties, key: Array,
     optimizer: Any,
