@@ -18,13 +18,14 @@ from deepbelief.estimators.autoencoder import DenoisingAutoencoder
 from deepbelief.estimators.base import Model
 from deepbelief.estimators.classifier import DBNClassifier
 from deepbelief.estimators.dbn import DBN
-from deepbelief.estimators.docnade import DocNADE, SupDocNADEClassifier
+from deepbelief.estimators.docnade import DocNADE
 from deepbelief.estimators.made import MADE
 from deepbelief.estimators.mixture import BernoulliMixture
 from deepbelief.estimators.nade import NADE
 from deepbelief.estimators.prior_knowledge import PriorKnowledgeClassifier
 from deepbelief.estimators.rbm import RBM
 from deepbelief.estimators.regressor import DBNRegressor
+from deepbelief.estimators.supdocnade import SupDocNADEClassifier
 from deepbelief.estimators.visual_words import VisualWords
 from deepbelief.training.monitor import DivergenceError as DivergenceError
 

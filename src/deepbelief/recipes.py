@@ -13,11 +13,11 @@ from sklearn.base import clone
 
 from deepbelief.estimators.autoencoder import DenoisingAutoencoder
 from deepbelief.estimators.classifier import DBNClassifier
-from deepbelief.estimators.docnade import SupDocNADEClassifier
 from deepbelief.estimators.made import MADE
 from deepbelief.estimators.nade import NADE
 from deepbelief.estimators.prior_knowledge import PriorKnowledgeClassifier
 from deepbelief.estimators.rbm import RBM
+from deepbelief.estimators.supdocnade import SupDocNADEClassifier
 
 
 def _sgd(rate: float, batch_size: int, n_epochs: int) -> dict[str, Any]:

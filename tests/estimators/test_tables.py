@@ -117,3 +117,17 @@ def test_models_that_cannot_fit_in_memory_are_refused_at_once():
         db.DBNClassifier([10**11]).fit(TABLE, LABEL)
     with pytest.raises(ValueError, match="'code' has 1,500 categories"):
         db.NADE().fit(pd.DataFrame({"code": [f"c{i % 1500}" for i in range(3000)]}))
+
+
+def test_unlabelled_rows_may_bring_new_categories():
+    model = db.DBNClassifier(quality="fast", random_state=0)
+    model.fit(TABLE[:100], LABEL[:100], X_unlabeled=TABLE[100:].replace({"site": {"east": "west"}}))
+    assert model.score(TABLE, LABEL) > 0.9
+
+
+def test_a_third_value_in_a_two_valued_column_counts_as_missing():
+    table = TABLE[["open", "load"]].replace({"open": {True: "yes", False: "no"}})
+    model = db.DBN([3, 2], n_epochs=2, random_state=0).fit(table)
+    for transformer in (model, model.layers_[0]):
+        unseen, missing = (transformer.transform(table.assign(open=x)) for x in ("maybe", None))
+        np.testing.assert_array_equal(unseen, missing)

@@ -209,6 +209,12 @@ class Columns:
             cells[:, index] = self._as_cells(index, values)
         return self._finite(cells)
 
+    def without_unseen(self, cells: Rows) -> Rows:
+        """Cells, changed in place so that an unseen category is missing."""
+        for index in self.categories:
+            cells[cells[:, index] < 0, index] = np.nan
+        return cells
+
     def _as_values(self, index: int, cells: np.ndarray) -> np.ndarray:
         if self.kinds[index] == "category":
             codes = np.nan_to_num(cells, nan=-1).astype(int)

@@ -211,6 +211,8 @@ class UnitCoding:
         scaled = self._scaled(cells, dtype)
         if not clip:
             scaled[self._outside(scaled)] = np.nan
+        elif (two_valued := self.units.mask("bernoulli") & ~self.graded).any():
+            scaled[(scaled == -1) & two_valued] = np.nan  # a third category
         for block, span in self.units.spans():
             part = scaled[:, span]
             if block.kind == "categorical":

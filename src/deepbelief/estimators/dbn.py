@@ -48,7 +48,7 @@ class DBN(Stacked, Encoder, DensityModel):
     Attributes
     ----------
     layers_ : list of RBM and DenoisingAutoencoder
-        The fitted layers. Each takes coded rows: the units of the layer below.
+        The fitted layers. The first takes rows as the model does, and the others its outputs.
     history_ : list of dict
         The curves of every phase.
     """

@@ -108,6 +108,14 @@ class LayerModel(Encoder):
         layer.history_ = run.history[known:]
         return layer
 
+    def _take_raw_rows(self, model: Any) -> Self:
+        """Adopt the columns and the coding of the model whose lowest layer this is."""
+        self._keep_columns(model.columns_)
+        self.coding_ = model.coding_
+        if hasattr(self, "init_"):
+            self.init_._take_raw_rows(model)
+        return self
+
     def partial_fit(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Make one pass over these rows, going on from where the last call stopped.
 

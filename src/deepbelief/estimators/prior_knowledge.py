@@ -106,6 +106,11 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
         tags.input_tags.sparse = all(part.sparse for part in parts)
         return tags
 
+    @property
+    def history_(self) -> list[dict[str, Any]]:
+        """The general classifier's curves."""
+        return self.estimator_.history_
+
     def _general(self) -> Any:
         return DBNClassifier() if self.estimator is None else self.estimator
 

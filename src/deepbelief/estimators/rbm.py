@@ -131,6 +131,7 @@ class RBM(LayerModel, Imputer):
                 visible, examples, validation, run.child("initialisation"), Role(pretraining=True)
             )
         )
+        self.init_._take_raw_rows(self)
         return replace(self.init_._machine(), hidden=self._hidden_units(width))
 
     def _objective(self, machine: Machine, examples: Examples, role: Role) -> Contrastive:

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from deepbelief.core import rbm, stack
 from deepbelief.core.stack import JointPretraining, Skips
 from deepbelief.core.units import Units
+from deepbelief.data.unit_coding import UnitCoding
 from deepbelief.estimators.autoencoder import DenoisingAutoencoder
 from deepbelief.estimators.base import Trainable, chosen
 from deepbelief.estimators.layer import LayerModel, Role
@@ -200,6 +201,8 @@ class Stacked(Trainable):
         for turn, group in enumerate(self._groups(len(layers))):
             name = f"joint {turn} (layers {group[0]}-{group[-1]})"
             self._train_group(group, layers, rows, given, run.child(name))
+        if isinstance(self.coding_, UnitCoding):
+            layers[0]._take_raw_rows(self)
         return layers
 
     def _train_group(

@@ -133,7 +133,8 @@ class SupervisedDBN(TransformerMixin, Stacked):
             validation_cells = self._cells(X_val)
             validation = (validation_cells, *self._coded_targets(y_val, validation_cells.shape[0]))
         if X_unlabeled is not None and np.shape(X_unlabeled)[0]:
-            cells = _one_after_another(cells, self._cells(X_unlabeled))
+            more = self.columns_.without_unseen(self._cells(X_unlabeled))
+            cells = _one_after_another(cells, more)
         run = self._begin(cells, y, weights, *validation)
 
         self.coding_ = self._learn_coding(cells)
