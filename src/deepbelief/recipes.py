@@ -51,17 +51,17 @@ def _joint_gibbs() -> DBNClassifier:
 
 
 def _autoencoder_paper(name: str, batch_size: int = 100, n_epochs: int = 50) -> DBNClassifier:
-    # The paper gives no rates, corruption or β; these were chosen on validation rows.
+    # The paper gives no rates, penalty, corruption or β; these were chosen on validation rows.
     def training(rate: float) -> dict[str, Any]:
         return _sgd(rate * (batch_size / 100) ** 0.5, batch_size, n_epochs)
 
     def denoising() -> DenoisingAutoencoder:
-        return DenoisingAutoencoder(corruption=0.2, **training(0.3))
+        return DenoisingAutoencoder(corruption=0.3, **training(1.0))
 
     def sparse() -> DenoisingAutoencoder:
         return denoising().set_params(sparsity_target=0.05, sparsity_weight=0.05)
 
-    rbms = _rbms([100, 100], training(0.1))
+    rbms, tuning = _rbms([100, 100], training(0.1)), training(1.5) | {"l2": 2e-5}
     layers = {
         "dbns": [clone(rbms[0]).set_params(init=sparse()), rbms[1]],
         "dbn": rbms,
@@ -70,8 +70,8 @@ def _autoencoder_paper(name: str, batch_size: int = 100, n_epochs: int = 50) -> 
         "sda2-dbn2": [denoising(), denoising(), *rbms],
     }
     if name == "dbnn":
-        return _classical("grow", training(0.5), grow_layer=rbms[0])
-    return _classical([layer.set_params(n_components=100) for layer in layers[name]], training(0.5))
+        return _classical("grow", tuning, grow_layer=rbms[0])
+    return _classical([layer.set_params(n_components=100) for layer in layers[name]], tuning)
 
 
 def _prior_knowledge(**options: Any) -> PriorKnowledgeClassifier:

@@ -131,3 +131,8 @@ def test_a_third_value_in_a_two_valued_column_counts_as_missing():
     for transformer in (model, model.layers_[0]):
         unseen, missing = (transformer.transform(table.assign(open=x)) for x in ("maybe", None))
         np.testing.assert_array_equal(unseen, missing)
+
+
+def test_a_generative_model_does_not_invent_an_empty_column():
+    with pytest.raises(ValueError, match="'heat' has no values"):
+        db.NADE().fit(TABLE.assign(heat=np.nan))

@@ -13,6 +13,8 @@ from jax import Array, lax
 
 from deepbelief.core.records import Tensor
 
+_SHRINKAGES = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 0.6)  # Less would not survive float32.
+
 
 class Normal(NamedTuple):
     mean: Tensor
@@ -42,21 +44,35 @@ def _expectations(normal: Normal, rows: Array, share: Array) -> tuple[Array, Arr
     return given.mean, jnp.einsum("n,nij->ij", share, given.covariance)
 
 
-def fit(rows: np.ndarray, weights: np.ndarray) -> Normal:
-    """The normal distribution of standardised rows, by EM if cells are missing.
+def _shrunk(scatter: np.ndarray, shrinkage: float) -> np.ndarray:
+    return (1 - shrinkage) * scatter + shrinkage * np.eye(len(scatter))
 
-    It is drawn towards independence, the more so the fewer rows there are for each column.
-    """
-    n_rows, width = rows.shape
-    share = (weights / weights.sum()).astype(np.float32)
-    shrinkage = np.clip((width / n_rows) ** 2, 1e-4, 0.9)
+
+def _best_shrinkage(centred: np.ndarray, doubt: np.ndarray | float) -> float:
+    """How far towards independence makes a fifth of the rows most likely given the others."""
+    if len(centred) < 20:
+        return _SHRINKAGES[-1]
+    held = np.random.default_rng(0).permutation(len(centred)) < len(centred) // 5
+    fitted, tested = (part.T @ part / len(part) + doubt for part in (centred[~held], centred[held]))
+
+    def loss(shrinkage: float) -> float:
+        covariance = _shrunk(fitted, shrinkage)
+        return np.linalg.slogdet(covariance)[1] + np.trace(np.linalg.solve(covariance, tested))
+
+    return min(_SHRINKAGES, key=loss)
+
+
+def fit(rows: np.ndarray, weights: np.ndarray) -> Normal:
+    """The normal distribution of standardised rows, by EM if cells are missing."""
+    share, width = (weights / weights.sum()).astype(np.float32), rows.shape[1]
     normal = Normal(np.zeros(width, np.float32), np.eye(width, dtype=np.float32))
     incomplete = np.isnan(rows).any()
     for _ in range(25 if incomplete else 1):
-        filled, doubt = _expectations(normal, rows, share) if incomplete else (rows, 0.0)
-        mean = share @ np.asarray(filled, np.float64)
-        centred = np.asarray(filled) - mean
-        scatter = (share * centred.T) @ centred + np.asarray(doubt)
-        covariance = (1 - shrinkage) * scatter + shrinkage * np.eye(width)
+        filled, doubt = (
+            jax.device_get(_expectations(normal, rows, share)) if incomplete else (rows, 0.0)
+        )
+        mean = share @ filled.astype(np.float64)
+        centred = filled - mean
+        covariance = _shrunk((share * centred.T) @ centred + doubt, _best_shrinkage(centred, doubt))
         normal = Normal(mean.astype(np.float32), covariance.astype(np.float32))
     return normal

@@ -108,7 +108,7 @@ class FeatureCoding:
         else:
             features = list(_binned_features(summary, columns, linear))
         features += [
-            _Feature(_MISSING, index) for index in np.flatnonzero(summary.has_missing).tolist()
+            _Feature(_MISSING, index) for index in np.flatnonzero(summary.n_missing).tolist()
         ]
         if not features:  # Every column is constant; a feature that is always 0 keeps shapes valid.
             features = [_Feature(_EQUALS, 0, np.nan)]

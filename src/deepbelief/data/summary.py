@@ -18,7 +18,7 @@ class Summary:
     cells: Rows
     low: np.ndarray
     high: np.ndarray
-    has_missing: np.ndarray
+    n_missing: np.ndarray
     at_bounds: np.ndarray  # the share of the values that equal ``low`` or ``high``
 
     @classmethod
@@ -42,7 +42,7 @@ class Summary:
                 missing += _count(np.isnan(part))
                 inside += _count((part > low) & (part < high))
         low, high = (np.nan_to_num(np.asarray(bound, np.float64)) for bound in (low, high))
-        return cls(cells, low, high, missing > 0, 1 - inside / np.maximum(n_rows - missing, 1))
+        return cls(cells, low, high, missing, 1 - inside / np.maximum(n_rows - missing, 1))
 
     @property
     def two_valued(self) -> np.ndarray:

@@ -57,7 +57,8 @@ def _named_kinds(visible: str | Mapping[Any, str], columns: Columns) -> dict[int
 
 
 def mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
-    size = max(float(np.abs(values).max(initial=0)), 1e-300)  # Squares of 1e200 would overflow.
+    """A constant gets a deviation that is small beside it."""
+    size = float(np.abs(values).max(initial=0))  # Squares of 1e200 would overflow.
     if not values.size or values.min() == values.max():
         return (float(values[0]) if values.size else 0.0), 1e-3 * max(size, 1.0)
     centred = (values - values[0]) / size
@@ -92,6 +93,8 @@ class UnitCoding:
     ) -> "UnitCoding":
         """With ``pixels``, columns that are like pixels become probabilities on their one scale."""
         summary, named, labels = Summary.of(cells), _named_kinds(visible, columns), columns.labels
+        if (empty := columns.used[summary.n_missing[columns.used] == cells.shape[0]]).size:
+            raise ValueError(f"Column {labels[empty[0]]!r} has no values to learn from; drop it.")
         shared = summary.shared_scale(columns) if pixels else None
         # Numbers on one scale are intensities if they are images, or crowd at their bounds.
         intensities = shared is not None and bool(
@@ -270,4 +273,4 @@ def _levels(summary: Summary, index: int, label: str) -> np.ndarray:
             f"Column {label!r} has {len(values):,} categories, and a generative model takes at "
             f"most {MAX_STATES:,}: drop the column, or group its rare values."
         )
-    return values if len(values) else np.zeros(1)
+    return values

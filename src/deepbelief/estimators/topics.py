@@ -140,7 +140,10 @@ class TopicModel(TransformerMixin, Trainable):
         plan = self._plan(
             n_epochs=int(np.clip(min(affordable, 700_000 / n_rows), 3, 200)),
             batch_size=64 if vocabulary < 10_000 else 256,
-            rates=(0.003, 0.1 if supervised else 0.1 / length),
+            rates=(
+                0.01 if supervised and n_rows < 2000 else 0.003,
+                0.1 if supervised else 0.1 / length,
+            ),
             stop=given is not None,
             weight_decay=0.0 if self.optimizer == "sgd" else 0.05,
         )

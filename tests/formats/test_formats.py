@@ -1,0 +1,72 @@
+"""Files of every format version still open, and give the outputs that they gave when written.
+
+Running this file as a script writes the files of the current version, if there are none yet.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import deepbelief as db
+from deepbelief.archive import FORMAT_VERSION
+
+FOLDER = Path(__file__).parent
+ROW = np.arange(60)
+Y = np.array(["a", "b", "c"])[ROW % 3]
+COUNTS = ROW[:, None] % [2, 3, 5, 7]
+IMAGES = (ROW[:, None, None] * np.arange(16) * np.arange(16)[:, None] % 251).astype("u1")
+TABLE = pd.DataFrame({"u": np.sin(ROW), "v": 1e3 * np.cos(ROW), "kind": Y[::-1], "flag": ROW % 2})
+
+
+def cases():
+    quick, layers = (
+        {"n_epochs": 2, "random_state": 0},
+        [db.RBM(3, init=db.DenoisingAutoencoder()), 2, 2],
+    )
+    network = db.DBNClassifier(layers, skips=[(0, 2)], n_networks=2, **quick)
+    return {
+        "rbm": (db.RBM(3, **quick), TABLE, None),
+        "autoencoder": (db.DenoisingAutoencoder(3, **quick), TABLE, None),
+        "dbn": (db.DBN(layers, skips=[(0, 2)], **quick), TABLE, None),
+        "classifier": (network, TABLE, Y),
+        "regressor": (db.DBNRegressor([3], n_networks=2, **quick), TABLE, ROW),
+        "prior": (db.PriorKnowledgeClassifier(network, prior_estimator=network), TABLE, Y),
+        "nade_table": (db.NADE(3, n_orderings=2, **quick), TABLE, None),
+        "nade_binary": (db.NADE(3, n_orderings=2, **quick), COUNTS % 2, None),
+        "made": (db.MADE(3, n_orderings=2, **quick), TABLE, None),
+        "mixture": (db.BernoulliMixture(2, **quick), TABLE, None),
+        "docnade": (db.DocNADE(3, **quick), COUNTS, None),
+        "supdocnade": (
+            db.SupDocNADEClassifier(3, visual_words=db.VisualWords(4), **quick),
+            IMAGES,
+            Y,
+        ),
+    }
+
+
+def outputs(model, X):
+    methods = (
+        "predict_proba" if hasattr(model, "classes_") else "predict",
+        "transform",
+        "score_samples",
+    )
+    return np.column_stack([getattr(model, m)(X[:6]) for m in methods if hasattr(model, m)])
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("name", cases())
+def test_old_files(version, name):
+    model = db.load(FOLDER / f"v{version}" / f"{name}.safetensors")
+    wanted = np.load(FOLDER / f"v{version}" / "outputs.npz")[name]
+    np.testing.assert_allclose(outputs(model, cases()[name][1]), wanted, rtol=1e-4, atol=1e-5)
+
+
+if __name__ == "__main__":
+    folder, results = FOLDER / f"v{FORMAT_VERSION}", {}
+    folder.mkdir()
+    for name, (model, X, y) in cases().items():
+        results[name] = outputs(model.fit(X, y), X)
+        model.save(folder / f"{name}.safetensors")
+    np.savez(folder / "outputs.npz", **results)
