@@ -95,7 +95,7 @@ def density(name, model):
 
 
 def nade():
-    return (density(name, db.NADE()) for name in (*BINARY_SETS, "web"))
+    return (density(name, db.NADE()) for name in (*BINARY_SETS, "web_resplit"))
 
 
 def made():

@@ -80,8 +80,9 @@ def _prior_knowledge(**options: Any) -> PriorKnowledgeClassifier:
 
 
 def _coupled() -> DBNClassifier:
-    layers = _rbms([600, 200, 100], _sgd(0.1, 100, 30))
-    return _classical(layers, _sgd(0.1, 10, 30), skips=[(0, 2)], coupling=(0.1, 0.9), l2=1e-5)
+    # The paper gives no batch size; at its rate, smaller ones did better on validation rows.
+    layers = _rbms([600, 200, 100], _sgd(0.1, 20, 30))
+    return _classical(layers, _sgd(0.1, 3, 30), skips=[(0, 2)], coupling=(0.1, 0.9), l2=1e-5)
 
 
 def _nade(**options: Any) -> NADE:

@@ -12,7 +12,7 @@ from deepbelief.core.stack import Stack
 from deepbelief.estimators.base import Trainable, estimator
 from deepbelief.estimators.generative import DensityModel
 from deepbelief.estimators.layer import Encoder, LayerModel, Role
-from deepbelief.estimators.rbm import RBM
+from deepbelief.estimators.rbm import RBM, default_width
 from deepbelief.estimators.stacking import Stacked
 from deepbelief.training.devices import map_rows, precisely
 from deepbelief.training.rows import Examples, Rows
@@ -66,7 +66,7 @@ class DBN(Stacked, Encoder, DensityModel):
 
     def _fit_units(self, examples: Examples, validation: Examples | None, run: Run) -> None:
         units = self.coding_.units
-        width = int(np.clip(4 * units.width, 16, 500))
+        width = default_width(units, len(examples))
         top = Role(pretraining=not hasattr(self, "sample"))
         templates = self._layer_list([width, width])
         self.layers_ = self._pretrain_stack(templates, units, examples, validation, run, top)

@@ -44,7 +44,7 @@ class RBM(LayerModel, Imputer):
         Rectified units are Gaussians cut off below zero.
     sampler : {"auto", "cd", "pcd", "pt"}, default="auto"
         The negative phase: contrastive divergence, persistent chains, or parallel tempering.
-        "auto" is "pt" up to 256 visible units and "pcd" beyond, or "cd" in pretraining.
+        "auto" is "pt" up to 64 visible units and "pcd" beyond, or "cd" in pretraining.
     gibbs_steps : int or "auto", default="auto"
         Gibbs steps an update. "auto" is 10, or 1 in pretraining and with tempering.
     n_temperatures : int, default=10
@@ -98,11 +98,13 @@ class RBM(LayerModel, Imputer):
                 rates=(0.01 if n_rows < 10_000 else 0.003, 0.05),
                 stop=stop and self.early_stopping is True,
             )
+        # On few rows, large weights grow spurious modes that the chains never visit.
+        l2 = min(max(1 / n_rows, 1e4 / n_rows**2), 5e-3)
         plan = self._plan(
             n_epochs=int(np.clip(3_000_000 // n_rows, 3, 400)),
             batch_size=100,
             rates=(0.002 if role.partial else 0.005, 0.05),
-            l2=0.0 if role.partial or self.optimizer == "sgd" else 1.0 / n_rows,
+            l2=0.0 if role.partial or self.optimizer == "sgd" else l2,
             stop=stop,
             patience_share=0.5,
             measurements=20,
@@ -111,7 +113,7 @@ class RBM(LayerModel, Imputer):
 
     def _first_machine(self, examples: Examples, validation: Examples | None, run: Run) -> Machine:
         visible = self.coding_.units
-        machine = self._start(examples, run, int(np.clip(4 * visible.width, 16, 500)), 0.01)
+        machine = self._start(examples, run, default_width(visible, len(examples)), 0.01)
         if self.init is None or hasattr(self, "components_"):
             return machine
         if isinstance(self.init, str):
@@ -137,7 +139,7 @@ class RBM(LayerModel, Imputer):
     def _objective(self, machine: Machine, examples: Examples, role: Role) -> Contrastive:
         # Plain chains can miss a spurious mode that holds most of the mass. Tempering finds it,
         # but in a wide model its rungs are too far apart to exchange states.
-        generative = "pt" if machine.visible.width <= 256 else "pcd"
+        generative = "pt" if machine.visible.width <= 64 else "pcd"
         sampler = chosen(self.sampler, "cd" if role.pretraining else generative)
         offset = None
         if chosen(self.centered, self.optimizer != "sgd"):
@@ -284,6 +286,10 @@ class RBM(LayerModel, Imputer):
     def _draw(self, n_samples: int, rng: np.random.Generator) -> np.ndarray:
         with precisely(self.device):
             return annealing.sample(cast(self._machine(), np.float32), rng, n_samples)
+
+
+def default_width(visible: Units, n_rows: int) -> int:
+    return int(np.clip(min(4 * visible.width, max(n_rows // 8, 100)), 16, 500))
 
 
 def _posterior(machine: Machine, rows: Rows, device: str, dtype: Any) -> annealing.Posterior:
