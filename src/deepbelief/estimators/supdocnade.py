@@ -23,7 +23,7 @@ from deepbelief.training.rows import Examples
 class SupDocNADEClassifier(Labelled, TopicModel):
     """A classifier of word counts or images, regularised by modelling the words too.
 
-    It minimises −log p(y | x) − λ Σᵢ log p(xᵢ | x_<i).
+    It minimises −log p(y | x) − λ Σᵢ log p(xᵢ | x_<i). It stops early only if asked to.
 
     Parameters
     ----------

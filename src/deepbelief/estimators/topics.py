@@ -122,10 +122,10 @@ class TopicModel(TransformerMixin, Trainable):
         self.activation_ = chosen(self.activation, "relu")
 
         strata = examples["y"] if supervised else np.zeros(n_rows, int)
-        # A small labelled set loses more by holding rows out than it gains by stopping.
-        folds = (
-            [] if given else self._folds(strata, run, by_default=not supervised or n_rows >= 2000)
-        )
+        # The labels' validation loss rises long before their accuracy peaks. So by default a
+        # classifier holds out only enough rows to calibrate on, and keeps its last state.
+        share, by_default = (0.04, n_rows >= 2000) if supervised else (0.1, True)
+        folds = [] if given else self._folds(strata, run, share, by_default)
         if folds:
             rest = np.delete(np.arange(n_rows), folds[0])
             examples, given = _rows(examples, rest), _rows(examples, folds[0])
@@ -144,7 +144,7 @@ class TopicModel(TransformerMixin, Trainable):
                 0.01 if supervised and n_rows < 2000 else 0.003,
                 0.1 if supervised else 0.1 / length,
             ),
-            stop=given is not None,
+            stop=given is not None and bool(chosen(self.early_stopping, not supervised)),
             weight_decay=0.0 if self.optimizer == "sgd" else 0.05,
         )
         self.topics_: Topics = train(
