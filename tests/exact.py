@@ -36,7 +36,7 @@ def tiny_machine(visible="bernoulli", hidden="bernoulli", seed=0):
     return Machine(layer, base_field, units, Units.of(hidden, width))
 
 
-def states(units, nodes=60):
+def states(units, nodes=60, reach=10):
     """Every state of a layer (quadrature nodes for real units), and the log of its volume."""
     columns = []
     for block in units.blocks:
@@ -44,7 +44,7 @@ def states(units, nodes=60):
             points, volumes = np.polynomial.legendre.leggauss(
                 nodes if block.kind == "gaussian" else 28
             )
-            centre, half = (0, 10) if block.kind == "gaussian" else (5, 5)
+            centre, half = (0, reach) if block.kind == "gaussian" else (5, 5)
             options = [
                 ([centre + half * x], half * w) for x, w in zip(points, volumes, strict=True)
             ]

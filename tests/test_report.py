@@ -212,7 +212,7 @@ def test_features_of_a_lower_layer_and_of_many_rows():
     top = report.plot_features(model, DIGITS).collections[0].get_offsets()
     np.testing.assert_allclose(top, model.transform(DIGITS))
     lower = report.plot_features(model, DIGITS, layer=0).collections[0].get_offsets()
-    hidden = model.layers_[0].transform(DIGITS.reshape(-1, 64) / 16)
+    hidden = model.layers_[0].transform(DIGITS)
     assert lower[:, 0].var(ddof=1) == pytest.approx(np.linalg.eigvalsh(np.cov(hidden.T))[-1], 1e-3)
     many = report.plot_features(model, np.tile(DIGITS, (20, 1, 1)), np.arange(2400) % 300)
     assert sum(len(points.get_offsets()) for points in many.collections) == 1500

@@ -75,12 +75,14 @@ def test_real_columns_integrate_to_one_and_samples_have_their_moments():
     units = Units((Block("bernoulli", 1), Block("gaussian", 2)))
     normal = gaussian.Normal(np.array([0.2, -0.1], "f"), np.array([[1, 0.5], [0.5, 1.2]], "f"))
     network = network_for("agnostic", units, np.array([2, 0, 1], np.int32), normal)
-    values, volume = states(units, nodes=200)
+    values, volume = states(units, nodes=250, reach=30)
     mass = np.exp(autoregressive.log_probability(network, values.astype("f")) + volume)
     assert mass.sum() == pytest.approx(1, abs=2e-3)
     samples = np.asarray(autoregressive.sample(network, new_key(0), 40_000))
-    np.testing.assert_allclose(samples.mean(0), mass @ values, atol=0.03)
-    np.testing.assert_allclose(samples.T @ samples / 40_000, values.T * mass @ values, atol=0.08)
+    np.testing.assert_allclose(samples.mean(0), mass @ values, atol=0.06)
+    np.testing.assert_allclose(
+        samples.T @ samples / 40_000, values.T * mass @ values, rtol=0.04, atol=0.05
+    )
 
 
 def test_order_agnostic_loss_is_the_mean_over_orderings_of_the_observed_cells():

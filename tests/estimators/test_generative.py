@@ -66,9 +66,9 @@ def test_a_gaussian_variance_has_a_floor():
     t = np.random.default_rng(0).integers(2, size=(300, 1))
     rows = t + 1e-6 * np.random.default_rng(1).standard_normal((300, 3))
     model = db.RBM(
-        2, n_epochs=300, learning_rate=0.05, min_variance=0.05, early_stopping=False
+        2, n_epochs=300, learning_rate=0.05, l2=0, min_variance=0.3, early_stopping=False
     ).fit(rows)
-    assert np.exp(-model.log_precision_).min() == pytest.approx(0.05, rel=0.02)
+    assert np.exp(-model.log_precision_).min() == pytest.approx(0.3, rel=0.02)
 
 
 @pytest.mark.parametrize("kind", [db.RBM, db.DenoisingAutoencoder])
@@ -82,7 +82,10 @@ def test_partial_fit_goes_on_across_saving_and_survives_bad_rows(kind, tmp_path)
     for _ in range(30):
         model.partial_fit(ROWS)
     assert model.history_[-1]["epoch"] == 32
-    assert model.history_[-1]["loss"] < model.history_[1]["loss"]
+    if kind is db.RBM:
+        assert model.score(ROWS) > again.score(ROWS)
+    else:
+        assert model.history_[-1]["loss"] < model.history_[1]["loss"]
 
 
 def test_a_deep_belief_networks_bound_sums_to_nearly_one():
