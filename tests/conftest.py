@@ -3,6 +3,9 @@ from pathlib import Path
 
 # Most tests are tiny, so their time goes into compiling; unoptimised code compiles faster.
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+# The tests run in parallel processes, whose thread pools would only fight over the cores.
+os.environ.setdefault("PJRT_NPROC", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest
 
