@@ -45,7 +45,7 @@ def test_a_raw_table_is_learned(classifier):
 
 def test_columns_match_by_name(classifier):
     wanted = classifier.predict_proba(GAPS)
-    messy = GAPS.iloc[:, :0:-1].assign(extra="x", site=" " + GAPS["site"].str.upper())
+    messy = GAPS.iloc[:, :0:-1].assign(extra="x", site=" " + GAPS["site"].str.upper() + ".")
     np.testing.assert_array_equal(classifier.predict_proba(messy.rename(columns=str.title)), wanted)
     np.testing.assert_array_equal(classifier.predict_proba(pl.from_pandas(GAPS)), wanted)
     with pytest.raises(ValueError, match="lacks columns that the model needs: 'heat'"):

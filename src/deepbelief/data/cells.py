@@ -70,7 +70,8 @@ def parse_column(
 def category_key(values: pd.Series) -> pd.Series:
     """Return the text under which categories match.
 
-    Letter case, stray spaces and the spelling of a number (1, 1.0, "1") make no difference.
+    Letter case, stray spaces, a full stop at the end and the spelling of a number (1, 1.0, "1")
+    make no difference.
 
     Parameters
     ----------
@@ -96,7 +97,7 @@ def name_key(name: object) -> str:
 def _key(text: str) -> str:
     key = name_key(unicodedata.normalize("NFKC", text).rstrip("\0"))
     if not _PLAIN_NUMBER.fullmatch(key):
-        return key
+        return key.removesuffix(".") or key
     if key.isdigit():
         # Long codes would collide as floats.
         return key.lstrip("0") or "0"

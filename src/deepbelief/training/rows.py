@@ -59,7 +59,9 @@ class Selected:
 
 
 def held(rows: Rows) -> Rows:
-    """The rows computed once, if they fit in the budget; otherwise the view as it is."""
+    """The rows computed once if they are dense and fit in the budget; else the view as it is."""
+    if any(map(sparse.issparse, getattr(rows, "sources", ()))):
+        return rows
     if isinstance(rows, np.ndarray) or rows.shape[0] * rows.shape[1] > HELD_CELLS:
         return rows
     result = np.empty(rows.shape, np.float32)
