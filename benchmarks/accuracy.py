@@ -4,69 +4,27 @@ It needs the data sets in the folder that DEEPBELIEF_DATA names. Seeds are 0 unl
 """
 
 import itertools
-import os
 import sys
-import time
-from pathlib import Path
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.impute import IterativeImputer, KNNImputer
-from sklearn.metrics import r2_score, roc_auc_score
-from sklearn.model_selection import KFold
+from sklearn.metrics import roc_auc_score
 
 import deepbelief as db
+from benchmarks import supervised
+from benchmarks.supervised import TABLES, fit, local
 from deepbelief import recipes
 from deepbelief.data.sources import load_data
 
 BINARY_SETS = ("dna", "mushrooms", "nips", "adult", "connect4")
-TABLES = ("Concrete_Data.csv", "winequality-red.csv")
 
 
-def local(*parts):
-    return load_data(Path(os.environ["DEEPBELIEF_DATA"], *parts)).X
-
-
-def fit(model, *data, **options):
-    start = time.perf_counter()
-    model.set_params(random_state=0).fit(*data, **options)
-    return f"{time.perf_counter() - start:.0f} s"
-
-
-def classify(name, model, title="default"):
+def classify(name, model, title):
     train, test = load_data(name), load_data(name, "test")
     took = fit(model, train.X, train.y)
     yield f"{name}, {title}: {1 - model.score(test.X, test.y):.2%} error, {took}"
-
-
-def classifiers():
-    for name in ("usps", "poker"):
-        yield from classify(name, db.DBNClassifier())
-
-
-def few_labels():
-    train, test, rng = load_data("mnist"), load_data("mnist", "test"), np.random.default_rng(0)
-    few = np.concatenate([rng.permutation(np.flatnonzero(train.y == c))[:100] for c in range(10)])
-    for rest in (None, np.delete(train.X, few, axis=0)):
-        model = db.DBNClassifier()
-        took = fit(model, train.X[few], train.y[few], X_unlabeled=rest)
-        used = "without" if rest is None else "with"
-        error = 1 - model.score(test.X, test.y)
-        yield f"mnist, 1,000 labels, {used} the rest: {error:.2%} error, {took}"
-
-
-def regression():
-    for name in TABLES:
-        table, scores, covered = local("tables", name), [], []
-        X, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy()
-        for fitting, testing in KFold(5, shuffle=True, random_state=0).split(X):
-            model = db.DBNRegressor()
-            took = fit(model, X.iloc[fitting], y[fitting])
-            mean, std = model.predict(X.iloc[testing], return_std=True)
-            scores.append(r2_score(y[testing], mean))
-            covered.extend(np.abs(mean - y[testing]) < 1.645 * std)
-        yield f"{name}: R² {np.mean(scores):.3f}, coverage {np.mean(covered):.1%}, {took} a fold"
 
 
 def dbns():
@@ -171,7 +129,7 @@ def topics():
 TASKS = {
     task.__name__: task
     for task in (
-        classifiers, few_labels, regression, dbns, coupled, joint, nade, made, rbm, rbm_mnist,
+        *supervised.TASKS, dbns, coupled, joint, nade, made, rbm, rbm_mnist,
         ising,
         imputation, anomalies, topics,
     )

@@ -7,9 +7,10 @@ from scipy.special import expit
 
 from deepbelief.core import stack
 from deepbelief.core.autoencoder import Denoising
-from deepbelief.core.network import Dense, FineTuning, Wiring
+from deepbelief.core.network import Dense, Wiring
 from deepbelief.core.randomness import new_key
 from deepbelief.core.rbm import Layer, Machine
+from deepbelief.core.tuning import FineTuning
 from deepbelief.core.units import Units
 
 

@@ -1,13 +1,11 @@
-"""The feed-forward network that a stack becomes, and its fine-tuning."""
+"""The feed-forward network that a stack becomes."""
 
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 from jax import Array, lax, random
 
-from deepbelief.core.objective import Batch, Objective
 from deepbelief.core.rbm import affine
 from deepbelief.core.records import Tensor, record, static
 from deepbelief.core.stack import Skips, sources
@@ -31,8 +29,9 @@ def _scale_gradient(x: Array, scale: Any) -> Array:
     return lax.stop_gradient(x) + scale * (x - lax.stop_gradient(x))
 
 
-def _jitter(key: Array, x: Array, scale: Any) -> Array:
-    return x + scale * random.normal(key, x.shape, x.dtype)
+def jitter(key: Array, x: Array, deviation: Any) -> Array:
+    """``x`` with uniform noise, which serves as well as Gaussian noise and is cheaper to draw."""
+    return x + deviation * 12**0.5 * (random.uniform(key, x.shape, x.dtype) - 0.5)
 
 
 @record
@@ -67,7 +66,7 @@ class Wiring:
             total += bias
             if index < len(layers) - 1:
                 if noise is not None:
-                    total = _jitter(random.fold_in(noise[0], index), total, noise[1])
+                    total = jitter(random.fold_in(noise[0], index), total, noise[1])
                 total = ACTIVATIONS[self.activation](total)
             outputs[index] = total
             folded.append(Dense(weights, bias))
@@ -102,83 +101,3 @@ def features(ensemble: Ensemble, x: Array) -> Array:
 def fold(wiring: Wiring, layers: Layers, x: Array) -> Layers:
     """Plain layers that standardise as these do on the rows ``x``."""
     return wiring.run(layers, x)[1]
-
-
-@record
-class Adversary:
-    """Virtual adversarial training (Miyato et al., 2018), which needs no labels.
-
-    It finds the step of length ``radius`` that changes a row's prediction most, and penalises
-    that change.
-    """
-
-    radius: float
-    weight: float
-    n_labelled: int = static()  # how many of a batch's labelled rows are used
-
-
-@record
-class FineTuning(Objective):
-    """Cross-entropy for whole-number targets ``"y"``, half the squared error for real ones."""
-
-    wiring: Wiring
-    coupling: tuple[float, float]
-    input_noise: float | None
-    hidden_noise: float | None
-    label_smoothing: float
-    adversary: Adversary | None
-    classify: bool = static()
-
-    def _loss(self, output: Array, y: Array, smoothing: Any) -> Array:
-        if not self.classify:
-            return ((output - y) ** 2).mean(-1) / 2
-        target = optax.smooth_labels(jax.nn.one_hot(y, output.shape[-1]), smoothing)
-        return optax.softmax_cross_entropy(output, target)
-
-    def _distance(self, output: Array, reference: Array) -> Array:
-        if self.classify:
-            return optax.softmax_cross_entropy(output, jax.nn.softmax(reference))
-        return self._loss(output, reference, 0.0)
-
-    def measure(self, params: Layers, batch: Batch, key: Array) -> dict[str, Array]:
-        output, y = self.wiring.output(params, batch["x"]), batch["y"]
-        figures = {"loss": self._loss(output, y, self.label_smoothing)}
-        if self.classify:
-            figures["error"] = (output.argmax(-1) != y).astype(output.dtype)
-        return figures
-
-    def _noisy_output(self, params: Layers, x: Array, key: Array) -> Array:
-        noise = None if self.hidden_noise is None else (key, self.hidden_noise)
-        return self.wiring.output(params, x, self.coupling, noise)
-
-    def _roughness(self, params: Layers, x: Array, key: Array, radius: Any) -> Array:
-        def direction(step: Array) -> Array:
-            step /= jnp.abs(step).max(-1, keepdims=True) + 1e-30
-            return step * lax.rsqrt((step**2).sum(-1, keepdims=True) + 1e-6)
-
-        start_key, probe_key, final_key = random.split(key, 3)
-        fixed = lax.stop_gradient(params)
-        reference = self.wiring.output(fixed, x)
-        probe = x + 0.1 * radius * direction(random.normal(start_key, x.shape))
-        slope = jax.grad(
-            lambda x: self._distance(self._noisy_output(fixed, x, probe_key), reference).sum()
-        )(probe)
-        moved = x + radius * direction(slope)
-        return self._distance(self._noisy_output(params, moved, final_key), reference)
-
-    def training_loss(self, params: Layers, batch: Batch, key: Array) -> Array:
-        input_key, hidden_key, adversary_key = (random.fold_in(key, i) for i in range(3))
-        x, y, weight = batch["x"], batch["y"], batch["weight"]
-        penalty = jnp.zeros(())
-        if self.adversary is not None:
-            rows = batch.get("unlabelled", x)
-            roughness = self._roughness(params, rows, adversary_key, self.adversary.radius)
-            penalty = self.adversary.weight * weight @ roughness
-            if "unlabelled" in batch:
-                kept = slice(self.adversary.n_labelled)
-                x, y = x[kept], y[kept]
-                weight = batch["label_weight"][kept] * weight.sum() / len(x)
-        if self.input_noise is not None:
-            x = _jitter(input_key, x, self.input_noise)
-        output = self._noisy_output(params, x, hidden_key)
-        return weight @ self._loss(output, y, self.label_smoothing) + penalty

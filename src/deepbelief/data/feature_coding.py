@@ -62,9 +62,11 @@ def _number_features(
         yield from (_Feature(_EQUALS, column, level) for level in levels[1:-1])
 
 
-def _binned_features(summary: Summary, columns: Columns, linear: bool) -> Iterator[_Feature]:
+def _binned_features(
+    summary: Summary, columns: Columns, linear: bool, n_labelled: int
+) -> Iterator[_Feature]:
     varying = np.flatnonzero(summary.high > summary.low)
-    budget = min(1536 // max(len(varying), 1), int(np.sqrt(summary.cells.shape[0]) / 2))
+    budget = min(1536 // max(len(varying), 1), int(np.sqrt(n_labelled) / 2))
     n_bins = int(np.clip(budget, 1, MAX_BINS))
     for start in range(0, len(varying), 1024):
         some = varying[start : start + 1024]
@@ -98,15 +100,18 @@ class FeatureCoding:
     shared: bool  # whether the columns were scaled together, like pixels
 
     @classmethod
-    def learn(cls, cells: Rows, columns: Columns, linear: bool) -> "FeatureCoding":
-        """With ``linear``, each number is one ramp over its range, or over 0 to 1 if it fits."""
+    def learn(cls, cells: Rows, columns: Columns, linear: bool, n_labelled: int) -> "FeatureCoding":
+        """With ``linear``, each number is one ramp over its range, or over 0 to 1 if it fits.
+
+        All rows place the bins, but there are no more of them than the labelled rows can support.
+        """
         summary = Summary.of(cells)
         shared = summary.shared_scale(columns)
         if shared:
             low, high = shared
             features = [_Feature(_RAMP, index, low, high - low) for index in columns.used]
         else:
-            features = list(_binned_features(summary, columns, linear))
+            features = list(_binned_features(summary, columns, linear, n_labelled))
         features += [
             _Feature(_MISSING, index) for index in np.flatnonzero(summary.n_missing).tolist()
         ]

@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, ndtri
+from scipy.special import log_softmax, ndtri, softmax
 
 
 def temperature(logits: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
@@ -22,3 +22,19 @@ def deviation(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each column, the σ of the normal distribution whose 90% interval holds 90% of them."""
     reach = np.quantile(np.abs(errors), 0.9, axis=0, weights=weights, method="inverted_cdf")
     return np.maximum(reach / ndtri(0.95), 1e-6)
+
+
+def _squared_errors(outputs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    if y.ndim == 1:
+        errors = softmax(outputs / temperature(outputs, y, weights), axis=1)
+        errors[np.arange(len(y)), y] -= 1
+        return (errors**2).sum(1)
+    return ((outputs - y) ** 2).sum(1)
+
+
+def shortfall(rival: np.ndarray, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> float:
+    """By how many standard errors a rival's outputs fit these targets worse than ``outputs``."""
+    gap = _squared_errors(rival, y, weights) - _squared_errors(outputs, y, weights)
+    share = weights / weights.sum()
+    mean = share @ gap
+    return float(mean / (np.sqrt(share**2 @ (gap - mean) ** 2) + 1e-12))

@@ -83,6 +83,8 @@ class DBNClassifier(Labelled, SupervisedDBN):
         The (first) fine-tuned network.
     temperature_ : float
         The divisor of the logits, fitted on held-out rows.
+    used_unlabeled_ : bool
+        Whether the networks that were kept were also fine-tuned on ``X_unlabeled``.
     history_ : list of dict
         One entry for each measured epoch of each phase.
 

@@ -1,13 +1,14 @@
 """The settings that fine-tuning chooses for itself, from the data and the quality level."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from deepbelief.training.rows import Rows, spread, take
 
-_SMALL = 5000
+SMALL = 5000
 """With fewer rows than this, several networks are cheap, and one alone is erratic."""
 
 
@@ -27,57 +28,122 @@ class Choices:
     weight_decay: float = 0.0
     adversarial_radius: float = 0.0
     batch_norm: bool = False
+    stop_early: bool = True
+    unlabelled_weight: float = 0.0  # of all the unlabelled rows, beside all the labelled ones
+    trust: float = 0.0  # by how many standard errors it may trail plain training, and still win
 
 
-def _spreads(rows: Rows) -> tuple[float, float]:
-    """The rows' typical distance from their mean, and their deviation along a typical direction.
-
-    That direction is the principal one at which half of the variance is reached. The more the
-    columns repeat each other, the larger it is, and the more noise they can bear.
-    """
-    sample = take(rows, spread(rows.shape[0], int(np.clip(2**19 // rows.shape[1], 100, 1000))))
-    centred = (sample - sample.mean(0)) / np.float32(len(sample) ** 0.5)
-    total = float((centred**2).sum())
-    deviations = randomized_svd(centred, min(20, *centred.shape), n_iter=1, random_state=0)[1]
-    middle = min(int(np.searchsorted(np.cumsum(deviations**2), total / 2)), len(deviations) - 1)
-    # Rounded, so that the last bits of the linear algebra cannot change a model.
-    return round(total**0.5, 2), round(float(deviations[middle]), 2)
-
-
-def choose(rows: Rows, n_labelled: int, *, shared: bool, classical: bool, quality: str) -> Choices:
+@dataclass(frozen=True)
+class Defaults:
     """``rows`` are all the coded rows; ``shared`` says that their columns are like pixels."""
-    n_rows, width = rows.shape
-    adversarial = shared and not classical and n_rows >= 2 * n_labelled
-    count = n_rows if adversarial else n_labelled
-    effort = {"fast": 0.25, "good": 1, "best": 2}[quality] * (0.5 if adversarial else 1)
-    size = int(np.clip(2 ** round(np.log2(np.sqrt(n_rows * width) / 3)), 64, 1024))
-    size = size if shared else min(size, 512)
-    plain = Choices(
-        widths=[size, size // 2] if size > 256 else [size, size],
-        n_epochs=max(
-            3, round(effort * min(45 * (60_000 / count) ** (0.4 if count < 60_000 else 0.8), 200))
-        ),
-        batch_size=int(np.clip(2 ** round(np.log2(count / 32)), 32, 256)),
-    )
-    if classical:
-        return plain
-    small = count < _SMALL
-    n_networks = {"fast": 1, "good": 5 if small else 1, "best": 15 if small else 5}[quality]
-    modern = replace(plain, activation="relu", n_networks=n_networks, label_smoothing=0.1)
-    if not shared:
-        return replace(
-            modern,
-            learning_rate=0.005,
-            input_noise=0.1 if small else 0.05,
-            hidden_noise=0.1,
-            weight_decay=0.1,
+
+    rows: Rows
+    n_labelled: int
+    shared: bool
+    classical: bool
+    quality: str
+
+    @cached_property
+    def _centred(self) -> np.ndarray:
+        n_rows, width = self.rows.shape
+        sample = take(self.rows, spread(n_rows, int(np.clip(2**19 // width, 100, 1000))))
+        return (sample - sample.mean(0)) / np.float32(len(sample) ** 0.5)
+
+    def _distance(self) -> float:
+        """The rows' typical distance from their mean."""
+        # Rounded, so that the last bits of the linear algebra cannot change a model.
+        return round(float((self._centred**2).sum()) ** 0.5, 2)
+
+    def _deviation(self) -> float:
+        """The rows' deviation along the principal direction that reaches half of the variance.
+
+        The more the columns repeat each other, the larger it is, and the more noise they bear.
+        """
+        centred = self._centred
+        deviations = randomized_svd(centred, min(20, *centred.shape), n_iter=1, random_state=0)[1]
+        middle = int(np.searchsorted(np.cumsum(deviations**2), (centred**2).sum() / 2))
+        return round(float(deviations[min(middle, len(deviations) - 1)]), 2)
+
+    def _sized(self, count: int, effort: float) -> Choices:
+        """Choices for training on ``count`` rows an epoch."""
+        n_rows, width = self.rows.shape
+        n_rows = n_rows if self.shared else self.n_labelled
+        size = int(np.clip(2 ** round(np.log2(np.sqrt(n_rows * width) / 3)), 64, 1024))
+        size = size if self.shared and 2 * self.n_labelled > n_rows else min(size, 512)
+        effort *= {"fast": 0.25, "good": 1, "best": 2}[self.quality]
+        passes = min(45 * (60_000 / count) ** (0.4 if count < 60_000 else 0.8), 200)
+        sized = Choices(
+            widths=[size, size // 2] if size > 256 else [size, size],
+            n_epochs=max(3, round(effort * passes)),
+            batch_size=int(np.clip(2 ** round(np.log2(count / 32)), 32, 256)),
         )
-    distance, deviation = _spreads(rows)
-    return replace(
-        modern,
-        input_noise=min(0.4 * deviation, 0.3 if adversarial else 0.45),
-        hidden_noise=0.1 if adversarial else 0.3,
-        weight_decay=0.01,
-        adversarial_radius=0.35 * distance if adversarial else 0.0,
-        batch_norm=not adversarial,
-    )
+        if self.classical:
+            return sized
+        usual, most = (5, 15) if count < SMALL else (1, 5)
+        n_networks = {"fast": 1, "good": usual, "best": most}[self.quality]
+        return replace(sized, activation="relu", n_networks=n_networks, label_smoothing=0.1)
+
+    def plain(self, noise_is_given: bool = False) -> Choices:
+        """For training on the labelled rows as they are."""
+        long = self.shared and not self.classical and self.quality == "good"
+        sized = self._sized(self.n_labelled, 1.4 if long and self.n_labelled >= SMALL else 1)
+        if self.classical:
+            return sized
+        if not self.shared:
+            noise = 0.1 if self.n_labelled < SMALL else 0.05
+            return replace(
+                sized, learning_rate=0.005, input_noise=noise, hidden_noise=0.1, weight_decay=0.1
+            )
+        noise = 0.0 if noise_is_given else min(0.4 * self._deviation(), 0.45)
+        return replace(
+            sized, input_noise=noise, hidden_noise=0.3, weight_decay=0.01, batch_norm=True
+        )
+
+    def adversarial(self) -> Choices:
+        """For the rival of plain training. Its radius is 0 where it is not worth trying.
+
+        Pixels repeat each other and form clusters, which is what it assumes. In other tables one
+        column may decide, and a step along it is no small change; there it has to prove itself.
+        """
+        n_rows = self.rows.shape[0]
+        if self.classical:
+            return replace(self._sized(n_rows, 0.5), unlabelled_weight=1.0)
+        if n_rows == self.n_labelled:
+            if not (self.shared and self.quality == "best"):
+                return self._sized(n_rows, 1)
+            plain = self.plain()
+            return replace(
+                plain,
+                learning_rate=0.005,
+                input_noise=0.4 * plain.input_noise,
+                hidden_noise=0.5,
+                adversarial_radius=0.18 * self._distance(),
+                trust=2.0,
+            )
+        sized = self._sized(n_rows, 0.5 if self.shared else 0.2)
+        common = replace(
+            sized,
+            batch_size=max(sized.batch_size, 64),
+            learning_rate=0.006,
+            label_smoothing=0.0,
+            batch_norm=True,
+            stop_early=False,  # A few held-out labels cannot tell the good epochs apart.
+        )
+        if self.shared:
+            return replace(
+                common,
+                hidden_noise=0.5,
+                weight_decay=0.01,
+                adversarial_radius=0.24 * self._distance(),
+                unlabelled_weight=3.0,
+                trust=1.0,
+            )
+        return replace(
+            common,
+            n_networks=self.plain().n_networks,
+            hidden_noise=0.2,
+            weight_decay=0.1,
+            adversarial_radius=0.15 * self._distance(),
+            unlabelled_weight=0.3,
+            trust=-1.0,
+        )

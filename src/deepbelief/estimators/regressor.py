@@ -36,6 +36,8 @@ class DBNRegressor(RegressorMixin, SupervisedDBN):
     coefs_, intercepts_ : lists of arrays
         The (first) fine-tuned network, which predicts standardised targets.
     target_mean_, target_scale_ : arrays of the shape of one row of y
+    used_unlabeled_ : bool
+        Whether the networks that were kept were also fine-tuned on ``X_unlabeled``.
     history_ : list of dict
         One entry for each measured epoch of each phase.
     """

@@ -1,6 +1,8 @@
 """What the deep belief classifier and regressor share: pretraining, then fine-tuning."""
 
+import math
 from dataclasses import KW_ONLY, fields, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,18 +12,25 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from deepbelief.core import network
-from deepbelief.core.network import Adversary, Dense, Ensemble, FineTuning, Wiring
+from deepbelief.core.network import Dense, Ensemble, Wiring
+from deepbelief.core.tuning import FineTuning
 from deepbelief.data import targets
 from deepbelief.data.feature_coding import FeatureCoding
 from deepbelief.data.unit_coding import UnitCoding
-from deepbelief.estimators import defaults
 from deepbelief.estimators.base import all_or_nothing, chosen, estimator, is_auto, working_dtype
-from deepbelief.estimators.defaults import Choices
-from deepbelief.estimators.fine_tuning import Member, Tuner, pretrained_layer, random_layers
+from deepbelief.estimators.defaults import SMALL, Choices, Defaults
+from deepbelief.estimators.fine_tuning import (
+    Team,
+    Tuner,
+    class_shares,
+    held_out,
+    pretrained_layer,
+    random_layers,
+    shortfall,
+)
 from deepbelief.estimators.layer import Role
 from deepbelief.estimators.stacking import Stacked
 from deepbelief.training.devices import map_rows
-from deepbelief.training.parallel import side_by_side
 from deepbelief.training.rows import Computed, Examples, Rows, Selected, held
 from deepbelief.training.run import Run
 
@@ -34,18 +43,19 @@ NETWORK_PARAMETERS = """coupling : pair of floats, default=(1.0, 1.0)
     pretrain : bool, default=True
         False starts from random weights.
     quality : {"fast", "good", "best"}, default="good"
-        Decides the parameters left at "auto". "best" may take ten times as long as "good".
+        Decides the parameters left at "auto". "fast" trains one network briefly; "best" averages
+        several, and may take ten times as long as "good".
     coding : {"auto", "bins", "linear"}, default="auto"
         A column of numbers becomes several quantile bins, or one input scaled to its range.
         Columns that share a scale, like pixels, are scaled together either way.
     input_noise, hidden_noise : float or "auto", default="auto"
-        The deviation of Gaussian noise on the coded inputs and on the hidden units' sums.
+        The deviation of uniform noise on the coded inputs and on the hidden units' sums.
     weight_decay : float or "auto", default="auto"
         Each step shrinks the weights by the learning rate times this.
     adversarial_radius : float or "auto", default="auto"
-        The step, in coded inputs, over which virtual adversarial training keeps predictions
-        steady; 0 turns it off. "auto" turns it on for pixel-like columns when at least half
-        of the rows are unlabelled.
+        The step, in coded inputs, over which adversarial training keeps predictions steady; 0
+        turns it off. "auto" tries it when there are unlabelled rows, or at "best" on pixel-like
+        columns, and lets held-out rows choose between it and plain training.
     batch_norm : bool or "auto", default="auto"
         Standardise each layer's sums in training. The saved network is a plain one.
     n_networks : int or "auto", default="auto"
@@ -137,23 +147,23 @@ class SupervisedDBN(TransformerMixin, Stacked):
             cells = _one_after_another(cells, more)
         run = self._begin(cells, y, weights, *validation)
 
-        self.coding_ = self._learn_coding(cells)
+        self.coding_ = self._learn_coding(cells, len(y))
         rows = held(self._coded(cells))
         labelled = Examples({"x": Selected(rows, np.arange(len(y))), "y": y}, weights)
         given = None
         if validation:
             coded = held(self._coded(validation[0]))
             given = Examples({"x": coded, "y": validation[1]}, validation[2])
-        choices = self._choices(rows, len(y))
+        plain, rival = self._contenders(self._defaults(rows, len(y)))
         self.layers_ = []
         if self.pretrain:
             extra = np.full(rows.shape[0] - len(y), weights.mean())
             everything = Examples({"x": rows}, np.concatenate([weights, extra]))
-            templates, role = self._layer_list(choices.widths), Role(pretraining=True)
+            templates, role = self._layer_list(plain.widths), Role(pretraining=True)
             self.layers_ = self._pretrain_stack(
                 templates, self.coding_.units, everything, given, run, role
             )
-        self._fine_tune(labelled, rows if rows.shape[0] > len(y) else None, given, choices, run)
+        self._fine_tune(rows, labelled, given, plain, rival, run)
         return self
 
     def _specialise(
@@ -169,17 +179,18 @@ class SupervisedDBN(TransformerMixin, Stacked):
         run = replace(self._begin(cells, y, weights), cancelled=outer.cancelled)
         self.coding_, self.layers_ = parent.coding_, parent.layers_[:depth]
         rows = held(self._coded(cells))
-        choices = replace(self._choices(rows, len(y)), activation=parent.network_.wiring.activation)
-        self._fine_tune(Examples({"x": rows, "y": y}, weights), None, None, choices, run)
+        plain = self._own(self._defaults(rows, len(y)).plain())
+        plain = replace(plain, activation=parent.network_.wiring.activation)
+        self._fine_tune(rows, Examples({"x": rows, "y": y}, weights), None, plain, None, run)
         self.layers_ = []  # They are the parent's, and are saved once.
         return self
 
-    def _learn_coding(self, cells: Rows) -> FeatureCoding | UnitCoding:
+    def _learn_coding(self, cells: Rows, n_labelled: int) -> FeatureCoding | UnitCoding:
         visible = getattr(self._first_layer(), "visible", "auto")
         if visible != "auto":
             return UnitCoding.learn(cells, self.columns_, visible, pixels=True)
         coding = chosen(self.coding, "linear" if self.activation == "sigmoid" else "bins")
-        return FeatureCoding.learn(cells, self.columns_, linear=coding == "linear")
+        return FeatureCoding.learn(cells, self.columns_, coding == "linear", n_labelled)
 
     def _coded(self, cells: Rows, dtype: Any = np.float32) -> Rows:
         def encode(part: np.ndarray) -> np.ndarray:
@@ -190,19 +201,26 @@ class SupervisedDBN(TransformerMixin, Stacked):
 
         return Computed(encode, self.coding_.units.width, cells)
 
-    def _choices(self, rows: Rows, n_labelled: int) -> Choices:
-        """The defaults for this data, under the values that the user gave."""
-        choices = defaults.choose(
-            rows,
-            n_labelled,
-            shared=getattr(self.coding_, "shared", False),
-            classical=self.activation == "sigmoid",
-            quality=self.quality,
-        )
+    def _defaults(self, rows: Rows, n_labelled: int) -> Defaults:
+        shared = getattr(self.coding_, "shared", False)
+        return Defaults(rows, n_labelled, shared, self.activation == "sigmoid", self.quality)
+
+    def _own(self, choices: Choices) -> Choices:
+        """The defaults, under the values that the user gave."""
         own: dict[str, Any] = {
             field.name: getattr(self, field.name, "auto") for field in fields(choices)
         }
         return replace(choices, **{name: v for name, v in own.items() if not is_auto(v)})
+
+    def _contenders(self, defaults: Defaults) -> tuple[Choices, Choices | None]:
+        """Plain training, and the adversarial training that may replace it."""
+        plain = self._own(defaults.plain(not is_auto(self.input_noise)))
+        asked = not is_auto(self.adversarial_radius)
+        if asked and defaults.rows.shape[0] == defaults.n_labelled:
+            return plain, None
+        rival = self._own(defaults.adversarial())
+        rival = replace(rival, trust=math.inf) if asked else rival
+        return replace(plain, adversarial_radius=0.0), rival if rival.adversarial_radius else None
 
     def _hidden_layers(self, choices: Choices, run: Run) -> list[Dense]:
         if self.layers_:
@@ -214,18 +232,11 @@ class SupervisedDBN(TransformerMixin, Stacked):
         inputs = self.coding_.units.width
         return random_layers(inputs, widths, self._skips(), choices.activation, run.rng("hidden"))
 
-    def _fine_tune(
-        self, labelled: Examples, everything: Rows | None, given: Examples | None,
-        choices: Choices, run: Run,
-    ) -> None:  # fmt: skip
-        y = labelled["y"]
-        classify = y.ndim == 1
-        strata = y if classify else np.zeros(len(y), int)
-        folds = [] if given else self._folds(strata, run, 0.2 if choices.n_networks >= 5 else 0.1)
-        validated = bool(given or folds)
-        adversary = None
-        if choices.adversarial_radius:
-            adversary = Adversary(float(choices.adversarial_radius), 1.0, 64)
+    def _tuner(
+        self, choices: Choices, labelled: Examples, validated: bool, unlabelled: Rows | None = None,
+        shares: np.ndarray | None = None,
+    ) -> Tuner:  # fmt: skip
+        classify = labelled["y"].ndim == 1
         # Only held-out rows can undo what smoothing does to the probabilities.
         smooth = validated or not is_auto(getattr(self, "label_smoothing", "auto"))
         objective = FineTuning(
@@ -234,31 +245,60 @@ class SupervisedDBN(TransformerMixin, Stacked):
             input_noise=float(choices.input_noise) or None,
             hidden_noise=float(choices.hidden_noise) or None,
             label_smoothing=float(choices.label_smoothing) if smooth else 0.0,
-            adversary=adversary,
+            radius=float(choices.adversarial_radius) or None,
             classify=classify,
+            shares=shares,
         )
         plan = self._plan(
             n_epochs=choices.n_epochs,
             batch_size=choices.batch_size,
             rates=(choices.learning_rate, 0.1 if classify else 0.02),
-            stop=validated,
+            stop=validated and choices.stop_early,
             patience_share=0.5,
             weight_decay=choices.weight_decay,
         )
-        bias = self._output_bias(y, labelled.weights)
-        unlabelled = everything if adversary else None
-        tuner = Tuner(objective, plan, bias, bool(choices.batch_norm), unlabelled)
+        bias = self._output_bias(labelled["y"], labelled.weights)
+        return Tuner(
+            objective, plan, bias, bool(choices.batch_norm), unlabelled, choices.unlabelled_weight
+        )
 
-        def member(index: int, run: Run) -> Member:
-            rows = labelled.split(folds[index % len(folds)]) if folds else (labelled, given)
-            return tuner.train(self._hidden_layers(choices, run), *rows, run)
+    def _fine_tune(
+        self, rows: Rows, labelled: Examples, given: Examples | None, plain: Choices,
+        rival: Choices | None, run: Run,
+    ) -> None:  # fmt: skip
+        """``rows`` are the labelled ones, and then any others."""
+        y, wiring = labelled["y"], Wiring(plain.activation, self._skips())
+        strata = y if y.ndim == 1 else np.zeros(len(y), int)
+        folds = [] if given else self._folds(strata, run, 0.2 if plain.n_networks >= 5 else 0.1)
+        validated = bool(given or folds)
 
-        names = [f"fine-tuning {index}" for index in range(choices.n_networks)]
-        members = side_by_side(member, names if names[1:] else ["fine-tuning"], run, "fine-tuning")
-        self.network_ = Ensemble(tuple(member.layers for member in members), objective.wiring)
+        def team(title: str, choices: Choices, *unlabelled: Any) -> Team:
+            return Team(
+                title,
+                choices.n_networks,
+                self._tuner(choices, labelled, validated, *unlabelled),
+                partial(self._hidden_layers, plain),
+                lambda i: labelled.split(folds[i % len(folds)]) if folds else (labelled, given),
+                run,
+            )
+
+        winner = team("fine-tuning", plain)
+        self.used_unlabeled_ = False
+        if rival is not None and (validated or rival.trust > 0):
+            n_tried = 5 if len(y) < SMALL else 1
+            members, rest, shares = winner.first(n_tried), None, None
+            if rows.shape[0] > len(y):
+                rest = Selected(rows, np.arange(len(y), rows.shape[0]))
+                shares = class_shares(members, wiring, rest, run.device) if y.ndim == 1 else None
+            other = team("adversarial fine-tuning", rival, rest, shares)
+            rivals = other.first(n_tried)
+            if not validated or shortfall(rivals, members) < rival.trust:
+                winner, other, self.used_unlabeled_ = other, winner, rest is not None
+            other.discard()
+        members = winner.first(winner.size)
+        self.network_ = Ensemble(tuple(member.layers for member in members), wiring)
         if validated:
-            parts = [member.held_out for member in members]
-            self._calibrate(labelled["x"], *map(np.concatenate, zip(*parts, strict=True)))
+            self._calibrate(labelled["x"], *held_out(members))
 
     def _run_network(self, function: Any, X: Any, depth: int = -1) -> np.ndarray:
         cells = self._cells(X)

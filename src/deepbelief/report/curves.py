@@ -47,7 +47,8 @@ def plot_learning_curves(
     """
     known = phases(model)
     require(known, model, "has no learning curves")
-    phase = list(known)[-1] if phase is None else phase
+    if phase is None:
+        phase = [name for name, table in known.items() if table["kept"].any()][-1]
     if phase not in known:
         raise ValueError(f"There is no phase {phase!r}; the phases are {listing(list(known))}.")
     table = known[phase]

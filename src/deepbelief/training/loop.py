@@ -85,6 +85,7 @@ def train(
     run: Run,
     *,
     validation: Examples | Callable[[Tree], dict[str, float]] | None = None,
+    probe: Examples | None = None,
     carry: Tree = None,
     finish: Callable[[Tree], Tree] = lambda params: params,
     continuation: dict[str, Any] | None = None,
@@ -97,6 +98,8 @@ def train(
         The rows, or a function that draws them anew for each epoch.
     validation
         Held-out rows, or a function from parameters to figures that include ``"loss"``.
+    probe
+        The rows for the training curve, if not the examples themselves.
     carry
         The objective's own state at the start.
     finish
@@ -118,8 +121,8 @@ def train(
         current = feed(0)
         per_epoch = current.n_steps
         total = plan.n_epochs * per_epoch
-        probe = current.examples.select(spread(len(current.examples), PROBE_ROWS))
-        measure = measurer(objective, probe)
+        probe = probe or current.examples
+        measure = measurer(objective, probe.select(spread(len(probe), PROBE_ROWS)))
         validate = (
             measurer(objective, validation) if isinstance(validation, Examples) else validation
         )

@@ -58,6 +58,24 @@ class Selected:
         return take(self.source, self.index[index])
 
 
+class Joined:
+    """The rows of one source, and then those of another."""
+
+    def __init__(self, first: Rows, second: Rows) -> None:
+        self.first, self.second = first, second
+        self.shape = (first.shape[0] + second.shape[0], *first.shape[1:])
+
+    def __getitem__(self, index: np.ndarray | slice) -> np.ndarray:
+        if isinstance(index, slice):
+            index = np.arange(*index.indices(self.shape[0]))
+        early = index < self.first.shape[0]
+        first = take(self.first, index[early])
+        second = take(self.second, index[~early] - self.first.shape[0])
+        result = np.empty((len(index), *self.shape[1:]), np.result_type(first, second))
+        result[early], result[~early] = first, second
+        return result
+
+
 def held(rows: Rows) -> Rows:
     """The rows computed once if they are dense and fit in the budget; else the view as it is."""
     if any(map(sparse.issparse, getattr(rows, "sources", ()))):
