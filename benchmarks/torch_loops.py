@@ -1,13 +1,20 @@
 """What a competent user would write in PyTorch. Each function returns what it trained."""
 
 import torch
+from scipy import sparse
 from torch import nn
 from torch.nn import functional
 
 
-def _batches(n_rows, batch_size, n_epochs):
+def batches(n_rows, batch_size, n_epochs):
     for _ in range(n_epochs):
         yield from torch.randperm(n_rows).split(batch_size)
+
+
+def _dense_rows(X):
+    if sparse.issparse(X):
+        return lambda index: torch.from_numpy(X[index.numpy()].toarray())
+    return torch.from_numpy(X).__getitem__
 
 
 def _draw(field):
@@ -17,12 +24,12 @@ def _draw(field):
 @torch.inference_mode()
 def rbm(X, width, batch_size, n_epochs, rate, persistent=True, gibbs_steps=1):
     """PCD or CD, with the update as one in-place product of both phases."""
-    X = torch.from_numpy(X)
+    take = _dense_rows(X)
     weights = 0.01 * torch.randn(X.shape[1], width)
-    visible_bias, hidden_bias = torch.logit(X.mean(0), 1e-4), torch.zeros(width)
+    visible_bias, hidden_bias = torch.logit(torch.from_numpy(X.mean(0)), 1e-4), torch.zeros(width)
     h = torch.zeros(batch_size, width)
-    for index in _batches(len(X), batch_size, n_epochs):
-        x = X[index]
+    for index in batches(X.shape[0], batch_size, n_epochs):
+        x = take(index)
         positive = torch.addmm(hidden_bias, x, weights).sigmoid_()
         if not persistent:
             h = (torch.rand_like(positive) < positive).float()
@@ -46,7 +53,7 @@ def network(X, y, widths, batch_size, n_epochs, optimizer, rate):
     model = nn.Sequential(*hidden, nn.Linear(widths[-1], int(y.max()) + 1))
     kind = {"sgd": torch.optim.SGD, "adam": torch.optim.Adam}[optimizer]
     stepper = kind(model.parameters(), lr=rate, fused=True)
-    for index in _batches(len(X), batch_size, n_epochs):
+    for index in batches(len(X), batch_size, n_epochs):
         stepper.zero_grad()
         functional.cross_entropy(model(X[index]), y[index]).backward()
         stepper.step()
@@ -74,7 +81,7 @@ def nade(X, width, batch_size, n_epochs, rate):
         logits = torch.stack(logits, 1) + output_bias
         return functional.binary_cross_entropy_with_logits(logits, x, reduction="none").sum(1)
 
-    for index in _batches(len(X), batch_size, n_epochs):
+    for index in batches(len(X), batch_size, n_epochs):
         stepper.zero_grad()
         losses(X[index]).mean().backward()
         stepper.step()

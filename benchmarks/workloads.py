@@ -2,21 +2,29 @@
 
 import functools
 import itertools
+import subprocess
+import sys
+import tempfile
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
+from sklearn.datasets import load_wine
 from sklearn.neural_network import BernoulliRBM, MLPClassifier
 
 import deepbelief as db
-from benchmarks import torch_loops
+from benchmarks import peers, torch_loops
+
+LOOP = "PyTorch"
 
 
 class Workload(NamedTuple):
     contenders: dict[str, Callable]  # deepbelief comes first
-    figure: str
     quality: Callable  # of what a contender returns
+    operations: float = 0.0  # in the matrix products that the algorithm needs
 
 
 @functools.cache
@@ -29,8 +37,11 @@ def rows(count, width):
 
 
 def rbm_training(n_visible, width, batch_size, sampler="pcd", gibbs_steps=1):
-    X, _ = rows(6000, n_visible)
-    n_epochs = 5 if width * gibbs_steps < 1000 else 1
+    X = dense = rows(6000, n_visible)[0]
+    if n_visible > 5000:
+        dense = X * (np.random.default_rng(1).random(X.shape, "f") < 0.03)
+        X = sparse.csr_array(dense)
+    n_epochs = 5 if n_visible * width * gibbs_steps < 1e6 else 1
     shared = {"learning_rate": 0.01, "batch_size": batch_size, "random_state": 0}
     ours = db.RBM(
         width,
@@ -46,16 +57,23 @@ def rbm_training(n_visible, width, batch_size, sampler="pcd", gibbs_steps=1):
 
     def error(parameters):
         weights, hidden_bias, visible_bias = parameters
-        h = expit(X[:500] @ weights.T + hidden_bias)
-        return ((expit(h @ weights + visible_bias) - X[:500]) ** 2).mean()
+        h = expit(dense[:500] @ weights.T + hidden_bias)
+        return ((expit(h @ weights + visible_bias) - dense[:500]) ** 2).mean()
 
     contenders = {"deepbelief": lambda: fitted(ours)}
     if sampler == "pcd":
         contenders["scikit-learn"] = lambda: fitted(BernoulliRBM(width, n_iter=n_epochs, **shared))
-    contenders["PyTorch loop"] = lambda: torch_loops.rbm(
-        X, width, batch_size, n_epochs, 0.01, sampler == "pcd", gibbs_steps
-    )
-    return Workload(contenders, "reconstruction error", error)
+    settings = (width, batch_size, n_epochs, 0.01)
+    contenders |= {
+        "rbms": lambda: peers.rbms_training(dense, *settings, sampler == "pcd", gibbs_steps),
+        "learnergy": lambda: peers.learnergy_training(dense, *settings, gibbs_steps),
+        LOOP: lambda: torch_loops.rbm(X, *settings, sampler == "pcd", gibbs_steps),
+    }
+    return Workload(contenders, error, (6 + 4 * gibbs_steps) * n_visible * width * 6000 * n_epochs)
+
+
+def _n_weights(widths):
+    return sum(a * b for a, b in itertools.pairwise([784, *widths, 10]))
 
 
 def _networks(widths, batch_size, n_epochs, optimizer, rate):
@@ -80,28 +98,43 @@ def fine_tuning(widths, batch_size, optimizer):
     contenders = {
         "deepbelief": lambda: ours.fit(X[1000:], y[1000:]).predict,
         "scikit-learn": lambda: theirs.fit(X[1000:], y[1000:]).predict,
-        "PyTorch loop": lambda: torch_loops.network(X[1000:], y[1000:], *settings),
+        LOOP: lambda: torch_loops.network(X[1000:], y[1000:], *settings),
     }
-    return Workload(contenders, "accuracy", lambda predict: (predict(X[:1000]) == y[:1000]).mean())
-
-
-def prediction(count, repeats):
-    X, y = rows(max(count, 1000), 784)
-    models = [
-        model.fit(X[:1000], y[:1000]) for model in _networks((500, 500), 100, 3, "adam", 0.001)
-    ]
-
-    def predict(model):
-        return [model.predict(X[:count]) for _ in range(repeats)][-1]
-
-    contenders = dict(
-        zip(
-            ["deepbelief", "scikit-learn"],
-            (functools.partial(predict, m) for m in models),
-            strict=True,
-        )
+    return Workload(
+        contenders,
+        lambda predict: (predict(X[:1000]) == y[:1000]).mean(),
+        6000 * n_epochs * (6 * _n_weights(widths) - 2 * 784 * widths[0]),
     )
-    return Workload(contenders, "accuracy", lambda predicted: (predicted == y[:count]).mean())
+
+
+def _repeated(methods, X, repeats=1):
+    def call(method):
+        return [method(X) for _ in range(repeats)][-1]
+
+    names = ("deepbelief", "scikit-learn")
+    return {name: functools.partial(call, m) for name, m in zip(names, methods, strict=True)}
+
+
+def prediction(widths, count, repeats):
+    X, y = rows(max(count, 1000), 784)
+    models = [model.fit(X[:1000], y[:1000]) for model in _networks(widths, 100, 8, "adam", 0.001)]
+    return Workload(
+        _repeated([model.predict for model in models], X[:count], repeats),
+        lambda predicted: (predicted == y[:count]).mean(),
+        2 * _n_weights(widths) * count * repeats,
+    )
+
+
+def _small_rbm():
+    model = db.RBM(500, n_epochs=1, gibbs_steps=1, learning_rate=0.001, random_state=0)
+    return model.fit(rows(6000, 784)[0])
+
+
+def transformation():
+    X, ours, theirs = rows(100_000, 784)[0], _small_rbm(), BernoulliRBM(500)
+    theirs.components_, theirs.intercept_hidden_ = ours.components_, ours.intercept_hidden_
+    contenders = _repeated([ours.transform, theirs.transform], X)
+    return Workload(contenders, np.mean, 2 * 784 * 500 * len(X))
 
 
 def nade(scoring):
@@ -112,32 +145,50 @@ def nade(scoring):
     )  # fmt: skip
     training = {
         "deepbelief": lambda: ours.fit(X).score_samples,
-        "PyTorch loop": lambda: torch_loops.nade(X, 500, 64, 1, 0.001),
+        LOOP: lambda: torch_loops.nade(X, 500, 64, 1, 0.001),
     }
     if not scoring:
-        return Workload(training, "log-likelihood", lambda score: score(X[:256]).mean())
+        return Workload(training, lambda score: score(X[:256]).mean())
     contenders = {name: functools.partial(train(), X) for name, train in training.items()}
-    return Workload(contenders, "log-likelihood", np.mean)
+    return Workload(contenders, np.mean)
+
+
+def gibbs():
+    X, ours = rows(6000, 784)[0][:256], _small_rbm()
+    theirs = peers.as_rbms(ours)
+    contenders = {
+        "deepbelief": lambda: ours.gibbs(X, 500, random_state=0),
+        "rbms": lambda: peers.rbms_gibbs(theirs, X, 500),
+    }
+    return Workload(contenders, np.mean, 4 * 784 * 500 * 256 * 500)
 
 
 def annealing():
     """One call of ours anneals twice, forward and back, so the peer is run twice as well."""
-    import torch
-    from rbms.bernoulli_bernoulli.classes import BBRBM
-    from rbms.partition_function.ais import compute_partition_function_ais
-
-    ours = db.RBM(500, n_epochs=1, gibbs_steps=1, learning_rate=0.001, random_state=0).fit(
-        rows(6000, 784)[0]
-    )
-    arrays = ours.components_.T, ours.intercept_visible_, ours.intercept_hidden_
-    theirs = BBRBM(*(torch.tensor(np.ascontiguousarray(array)) for array in arrays))
+    ours = _small_rbm()
+    theirs = peers.as_rbms(ours)
     contenders = {
         "deepbelief": lambda: ours.log_partition(n_chains=128, n_temperatures=500).estimate,
-        "rbms": lambda: np.mean(
-            [compute_partition_function_ais(128, 501, theirs) for _ in range(2)]
-        ),
+        "rbms": lambda: np.mean([peers.rbms_annealing(theirs, 128, 500) for _ in range(2)]),
     }
-    return Workload(contenders, "log Z", float)
+    return Workload(contenders, float, 4 * 784 * 500 * 128 * 1000)
+
+
+def command(*arguments):
+    """A command in a new process, beside importing the two big libraries. Quality is its lines."""
+    folder = tempfile.TemporaryDirectory()
+    X, y = load_wine(return_X_y=True, as_frame=True)
+    X.to_csv(Path(folder.name, "rows.csv"), index=False)
+    db.DBNClassifier(random_state=0).fit(X, y).save(Path(folder.name, "model"))
+
+    def python(*arguments):
+        return subprocess.check_output([sys.executable, *arguments], cwd=folder.name)
+
+    contenders = {
+        "deepbelief": lambda: python("-m", "deepbelief", *arguments),
+        "importing": lambda: python("-c", "import jax, sklearn"),
+    }
+    return Workload(contenders, lambda printed: printed.count(b"\n"))
 
 
 def _named():
@@ -148,19 +199,25 @@ def _named():
             f"RBM PCD-1 {n_visible}×{width}, batch {batch}",
             (rbm_training, n_visible, width, batch),
         )
+    yield "RBM PCD-1 10,000×200, 0.5% filled, batch 100", (rbm_training, 10_000, 200, 100)
     yield "RBM CD-10 784×500, batch 100", (rbm_training, 784, 500, 100, "cd", 10)
     for widths, batch, optimizer in itertools.product(
         [(100, 100), (500, 500, 2000)], [10, 100], ["sgd", "adam"]
     ):
         yield (
-            f"fine-tuning {widths}, batch {batch}, {optimizer}",
+            f"Fine-tuning {widths}, batch {batch}, {optimizer}",
             (fine_tuning, widths, batch, optimizer),
         )
     yield "NADE training 784×500", (nade, False)
     yield "NADE scoring 784×500", (nade, True)
+    yield "Gibbs 784×500, 256 chains", (gibbs,)
     yield "AIS 784×500, 128 chains", (annealing,)
-    yield "predict 100,000 rows", (prediction, 100_000, 1)
-    yield "predict one row, 1,000 times", (prediction, 1, 1000)
+    yield "transform 784×500, 100,000 rows", (transformation,)
+    for widths in [(100, 100), (500, 500)]:
+        yield f"predict {widths}, 100,000 rows", (prediction, widths, 100_000, 1)
+        yield f"predict {widths}, one row 1,000 times", (prediction, widths, 1, 1000)
+    yield "deepbelief --help", (command, "--help")
+    yield "deepbelief predict, 178 rows", (command, "predict", "model", "rows.csv")
 
 
 WORKLOADS = {name: functools.partial(*call) for name, call in _named()}

@@ -5,6 +5,7 @@ from pathlib import Path
 os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
 # The tests run in parallel processes, whose thread pools would only fight over the cores.
 os.environ.setdefault("PJRT_NPROC", "1")
+os.environ["JAX_NUM_CPU_DEVICES"] = "2"
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import pytest

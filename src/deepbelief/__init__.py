@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         PriorKnowledgeClassifier,
         SupDocNADEClassifier,
         VisualWords,
+        join_cluster,
         load,
     )
 
@@ -35,6 +36,7 @@ __all__ = [
     "PriorKnowledgeClassifier",
     "SupDocNADEClassifier",
     "VisualWords",
+    "join_cluster",
     "load",
 ]
 

@@ -20,6 +20,8 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from deepbelief.core.records import aligned_copy
+
 FORMAT_VERSION = 1
 
 _FITTED = re.compile(r"[a-z][a-z0-9_]*_")
@@ -82,9 +84,11 @@ def pack(value: Any, path: str, tensors: dict[str, np.ndarray]) -> Any:
     )
 
 
-def _unpack(node: Any, tensors: dict[str, np.ndarray], classes: dict[str, type]) -> Any:
+def unpack(node: Any, tensors: dict[str, np.ndarray], classes: dict[str, type]) -> Any:
+    """What ``pack`` was given, built from none but these classes."""
+
     def each(items: Iterable[Any]) -> list[Any]:
-        return [_unpack(item, tensors, classes) for item in items]
+        return [unpack(item, tensors, classes) for item in items]
 
     match node:
         case list():
@@ -176,10 +180,10 @@ def read(path: str | os.PathLike[str], kind: str, classes: Iterable[type] = ()) 
                     f"it has the newer format version {header['format_version']}, and this "
                     f"deepbelief reads up to {FORMAT_VERSION}; upgrade deepbelief"
                 )
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            tensors = {name: aligned_copy(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
         if header["sha256"] != _digest(header["content"], tensors):
             raise ValueError("it is damaged (its checksum does not match)")
-        return _unpack(header["content"], tensors, {cls.__name__: cls for cls in classes})
+        return unpack(header["content"], tensors, {cls.__name__: cls for cls in classes})
     except safetensors.SafetensorError as error:
         reason = f"it is truncated or not a safetensors file ({error})"
     except ValueError as error:

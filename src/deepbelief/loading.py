@@ -27,6 +27,7 @@ from deepbelief.estimators.rbm import RBM
 from deepbelief.estimators.regressor import DBNRegressor
 from deepbelief.estimators.supdocnade import SupDocNADEClassifier
 from deepbelief.estimators.visual_words import VisualWords
+from deepbelief.training.cluster import join_cluster as join_cluster
 from deepbelief.training.monitor import DivergenceError as DivergenceError
 
 ESTIMATORS = (

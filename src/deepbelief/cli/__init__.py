@@ -2,10 +2,11 @@
 
 import os
 import sys
+from typing import Any
 
 import typer
 
-from deepbelief.cli import apply, fit, show
+from deepbelief.cli import apply, fit, search, show
 from deepbelief.cli.terminal import say
 
 app = typer.Typer(
@@ -17,23 +18,28 @@ app = typer.Typer(
 )
 for _command in (
     show.demo, fit.fit, apply.predict, apply.evaluate, apply.transform, apply.score, apply.impute,
-    apply.sample, show.report,
+    apply.sample, show.report, search.search,
 ):  # fmt: skip
     app.command()(_command)
 
 
+def _sentence(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename is not None and error.strerror:
+        return f"{os.fsdecode(error.filename)}: {error.strerror}."
+    return " ".join(str(error).split()) or "out of memory."
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake ends it with one sentence and a non-zero status."""
+    status: Any = 0
     try:
         app(arguments, prog_name="deepbelief")
-    except OSError as error:
-        named = error.filename is not None and error.strerror
-        say(
-            f"Error: {os.fsdecode(error.filename)}: {error.strerror}."
-            if named
-            else f"Error: {error}"
-        )
-        sys.exit(1)
-    except (ValueError, ImportError, MemoryError) as error:
-        say(f"Error: {' '.join(str(error).split()) or 'out of memory.'}")
-        sys.exit(1)
+    except SystemExit as ending:
+        status = ending.code
+    except (OSError, ValueError, ImportError, MemoryError) as error:
+        say(f"Error: {_sentence(error)}")
+        status = 1
+    cluster = sys.modules.get("deepbelief.training.cluster")
+    if status and cluster and cluster.is_joined():
+        cluster.abandon(status)
+    sys.exit(status)

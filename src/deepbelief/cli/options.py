@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+Command = Callable[..., None]
+
 Data = Annotated[
     str,
     Argument(
@@ -20,6 +22,7 @@ Output = Annotated[
     Path | None,
     Option("--output", "-o", help="A .csv, .tsv, .parquet or .npy file; by default CSV on stdout."),
 ]
+NewModel = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
 Force = Annotated[bool, Option("--force", help="Replace the output file if it exists.")]
 Keep = Annotated[
     list[str] | None,
@@ -37,7 +40,29 @@ Seed = Annotated[int | None, Option(min=0, help="The same seed gives the same re
 Device = Annotated[Literal["auto", "cpu", "gpu"], Option(help="Where to compute.")]
 
 
-def _reading_options(
+def grouped(name: str, build: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Replace a command's parameter by those of ``build``, and hand it what that makes of them."""
+    added = inspect.signature(build).parameters
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_options(**values: Any) -> None:
+            group = build(**{option: values.pop(option) for option in added})
+            command(**{name: group}, **values)
+
+        parameters = [
+            part.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            for own in inspect.signature(command).parameters.values()
+            for part in (added.values() if own.name == name else [own])
+        ]
+        with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        with_options.__annotations__ = {part.name: part.annotation for part in parameters}
+        return with_options
+
+    return decorate
+
+
+def _read_options(
     encoding: Annotated[str, Option(help="Of a text file.")] = "utf-8",
     separator: Annotated[str | None, Option(help="One character, 'tab' or 'space'.")] = None,
     decimal: Annotated[str | None, Option(help="The decimal mark: '.' or ','.")] = None,
@@ -46,31 +71,13 @@ def _reading_options(
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
     ] = None,
     sheet: Annotated[str | None, Option(help="A workbook's sheet, by name or number.")] = None,
-) -> None:
-    """The signature that ``reads_tables`` adds to a command."""
+) -> Any:
+    from deepbelief.data.tables import ReadOptions
+
+    return ReadOptions(encoding, separator, decimal, header, day_first, sheet)
 
 
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's ``reading`` parameter by the options that say how to read a table."""
-    added = inspect.signature(_reading_options).parameters
-    own = inspect.signature(command).parameters
-
-    @functools.wraps(command)
-    def with_options(**values: Any) -> None:
-        from deepbelief.data.tables import ReadOptions
-
-        command(reading=ReadOptions(**{name: values.pop(name) for name in added}), **values)
-
-    parameters = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for parameter in (*own.values(), *added.values())
-        if parameter.name != "reading"
-    ]
-    with_options.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {
-        parameter.name: parameter.annotation for parameter in parameters
-    }
-    return with_options
+reads_tables = grouped("reading", _read_options)
 
 
 def require_writable(path: Path | None, force: bool) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from deepbelief.cli import inputs
-from deepbelief.data.cells import category_key, name_key, parse_column
+from deepbelief.data.cells import category_key, commonest_spellings, kind_of, name_key, parse_column
 from deepbelief.data.columns import Columns, listing
 from deepbelief.data.sources import load_data
 from deepbelief.data.tables import ReadOptions
@@ -46,10 +46,7 @@ def _as_labels(values: pd.Series) -> pd.Series:
     text = parse_column(values, "category")
     if text.dropna().str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
         return text.astype(float).astype("Int64")
-    keys = category_key(text)
-    counts = pd.DataFrame({"key": keys, "text": text}).value_counts().sort_index()
-    commonest = counts.sort_values(ascending=False, kind="stable").index.to_frame(index=False)
-    return keys.map(commonest.drop_duplicates("key").set_index("key")["text"])
+    return category_key(text).map(commonest_spellings(text))
 
 
 def _counts_rows(values: pd.Series) -> bool:
@@ -127,10 +124,7 @@ def read(
 def _more_rows(source: str, like: Any, options: ReadOptions) -> Any:
     if not isinstance(like, pd.DataFrame):
         return load_data(source).X
-    kinds: Any = {
-        name: {"f": "number", "M": "date"}.get(dtype.kind, "category")
-        for name, dtype in like.dtypes.items()
-    }
+    kinds = {name: kind_of(dtype) for name, dtype in like.dtypes.items()}
     table = load_data(source, options=replace(options, kinds=kinds, only=list(kinds))).X
     if not isinstance(table, pd.DataFrame):
         raise ValueError(f"{source} must be a table, as the labelled rows are.")

@@ -16,7 +16,7 @@ from jax import Array, lax, random
 from scipy.special import logsumexp, softmax
 
 from deepbelief.core.randomness import new_key
-from deepbelief.core.rbm import Chain, Machine, gibbs, gibbs_step
+from deepbelief.core.rbm import Chain, Machine, filled, gibbs, gibbs_step
 from deepbelief.core.records import Tensor, wide_jit
 from deepbelief.core.units import Units
 
@@ -101,6 +101,20 @@ def _anneal(
 
 anneal = wide_jit(_anneal)
 run_gibbs = wide_jit(gibbs)
+
+
+@jax.jit
+def _hidden_draw(machine: Machine, key: Array, v: Array) -> Array:
+    return machine.sample_hidden(key, machine.hidden_field(filled(machine, v)))
+
+
+def gibbs_from(machine: Machine, rng: np.random.Generator, v: Tensor, n_steps: int) -> Array:
+    """The visible states after ``n_steps`` Gibbs steps from these."""
+    h = _hidden_draw(machine, new_key(rng), v)
+    for done in range(0, n_steps, _STAGE):
+        v, _, h = run_gibbs(machine, new_key(rng), h, min(_STAGE, n_steps - done))
+        h.block_until_ready()
+    return v
 
 
 def _stages(n_temperatures: int, reverse: bool = False) -> Iterator[np.ndarray]:

@@ -92,6 +92,12 @@ def outputs(ensemble: Ensemble, x: Array) -> Array:
 
 
 @jax.jit
+def logits(ensemble: Ensemble, x: Array) -> Array:
+    """The mean of the members' outputs."""
+    return outputs(ensemble, x).mean(1)
+
+
+@jax.jit
 def features(ensemble: Ensemble, x: Array) -> Array:
     """The first member's activations in the hidden layer ``ensemble.depth``."""
     return ensemble.wiring.run(ensemble.members[0], x)[0][ensemble.depth]

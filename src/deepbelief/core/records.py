@@ -1,10 +1,12 @@
-"""Immutable records that pass through ``jax.jit``."""
+"""What passes through ``jax.jit``: immutable records, and arrays that need no copying."""
 
+import math
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 import jax
+import numpy as np
 
 Tree: TypeAlias = Any
 """Arrays nested in tuples, dicts and records."""
@@ -28,3 +30,17 @@ def static(**options: Any) -> Any:
 def record(cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass and a JAX tree."""
     return jax.tree_util.register_dataclass(dataclass(frozen=True)(cls))
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Like ``np.empty``, on the 64-byte boundary at which XLA reads an array where it lies."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + 64, np.uint8)
+    start = -room.ctypes.data % 64
+    return room[start : start + size].view(dtype).reshape(shape)
+
+
+def aligned_copy(array: Tensor) -> np.ndarray:
+    result = aligned_empty(array.shape, array.dtype)
+    result[...] = array
+    return result

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from deepbelief.data.tables import reading
+from deepbelief.training.rows import HELD_CELLS
 
 Part = Literal["train", "test"]
 Arrays = dict[str, Any]
@@ -17,10 +18,14 @@ _NUMPY_FILE = "a NumPy file of plain arrays (pickled objects are never loaded)"
 
 
 def read_numpy(path: Path, part: Part) -> Arrays:
-    """Read a .npy or .npz file as X and, where they exist, y, X_val and y_val."""
+    """Read a .npy or .npz file as X and, where they exist, y, X_val and y_val.
+
+    A large .npy file is mapped into memory, not read.
+    """
     with path.open("rb") as file:
         with reading(path, _NUMPY_FILE):
-            content = np.load(file, allow_pickle=False)
+            mapped = path.suffix.lower() == ".npy" and path.stat().st_size > 4 * HELD_CELLS
+            content = np.load(path, "r") if mapped else np.load(file, allow_pickle=False)
         if isinstance(content, np.ndarray):
             return _checked({"X": content}, path)
         if {"format", "shape", "data"} <= set(content):

@@ -89,6 +89,18 @@ def category_key(values: pd.Series) -> pd.Series:
     return pd.Series(keys.take(codes, allow_fill=True), index=values.index, name=values.name)
 
 
+def commonest_spellings(text: pd.Series) -> pd.Series:
+    """Return each category's commonest spelling, indexed by its key, in the order of the keys."""
+    counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    keys = category_key(counts.index.to_series()).drop_duplicates().sort_values()
+    return pd.Series(keys.index, index=keys.array)
+
+
+def kind_of(dtype: np.dtype) -> Kind:
+    """Return the kind of a column that ``parse_column`` gave in this dtype."""
+    return "number" if dtype.kind == "f" else "date" if dtype.kind == "M" else "category"
+
+
 def name_key(name: object) -> str:
     """Return the text under which names match, whatever their letter case and stray spaces."""
     return " ".join(unicodedata.normalize("NFC", str(name)).casefold().split())

@@ -6,16 +6,17 @@ already are such a matrix, and are not copied.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import check_array
 
-from deepbelief.data.cells import category_key, name_key, parse_column
+from deepbelief.data import storage
+from deepbelief.data.cells import category_key, commonest_spellings, kind_of, name_key, parse_column
 from deepbelief.training.rows import Rows, blocks, take
 
 KINDS = ("number", "category", "date", "ignore")
@@ -35,6 +36,8 @@ def _container(X: Any) -> str:
 
 def as_table(X: Any, owner: str = "deepbelief") -> Any:
     """A pandas frame, a CSR matrix, or a two-dimensional array of numbers; images become rows."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        return X  # The checks below take longer than predicting one row.
     if _container(X) != "array":
         frame = X if isinstance(X, pd.DataFrame) else X.to_pandas()
         if 0 in frame.shape:
@@ -67,12 +70,11 @@ def _is_identifier(name: str, values: pd.Series) -> bool:
 
 def _categories(original: pd.Series, text: pd.Series) -> list[Any]:
     """One spelling, the commonest, for each category, in an order that row order cannot change."""
-    counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    keys = category_key(counts.index.to_series()).drop_duplicates().sort_values()
     first = ~text.duplicated().to_numpy()
     typed = dict(zip(text[first], original[first].tolist(), strict=True))
     return [
-        typed[word] if isinstance(typed[word], bool | int | float) else word for word in keys.index
+        typed[word] if isinstance(typed[word], bool | int | float) else word
+        for word in commonest_spellings(text)
     ]
 
 
@@ -101,31 +103,35 @@ class Columns:
             columns = cls(None, ["number"] * table.shape[1], {}, container, row_shape)
             return columns, columns._finite(table)
         if not isinstance(table, pd.DataFrame):
-            table = pd.DataFrame(take(table, slice(None)))
+            table = pd.DataFrame(take(table, slice(None)), copy=False)
         named = container != "array" and any(isinstance(name, str) for name in table.columns)
         names = [str(name) for name in table.columns] if named else None
         columns = cls(names, ["number"] * table.shape[1], {}, container, row_shape)
         columns.positions(table)
         given = {columns.position(name): kind for name, kind in (declared or {}).items()}
-        cells = np.zeros(table.shape)
-        for index, label in enumerate(columns.labels):
+        cells = storage.from_columns(table.shape, "d", columns._learn_each(table, given))
+        if not columns.used.size:
+            raise ValueError(
+                "Every column is an identifier or ignored, so there is nothing to learn."
+            )
+        return columns, columns._finite(cells)
+
+    def _learn_each(
+        self, table: pd.DataFrame, given: Mapping[int, str]
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Settle each column's kind and categories, and give the cells of those that are used."""
+        for index, label in enumerate(self.labels):
             kind: Any = given.get(index)
             if kind != "ignore":
                 original = table.iloc[:, index].rename(label)
                 values = parse_column(original, kind)
                 if kind is None and _is_identifier(label, values):
                     kind = "ignore"
-                kind = kind or {"f": "number", "M": "date"}.get(values.dtype.kind, "category")
-            columns.kinds[index] = kind
+            self.kinds[index] = kind = kind or kind_of(values.dtype)
             if kind == "category":
-                columns.categories[index] = _categories(original, values)
+                self.categories[index] = _categories(original, values)
             if kind != "ignore":
-                cells[:, index] = columns._as_cells(index, values)
-        if not columns.used.size:
-            raise ValueError(
-                "Every column is an identifier or ignored, so there is nothing to learn."
-            )
-        return columns, columns._finite(cells)
+                yield index, self._as_cells(index, values)
 
     @property
     def labels(self) -> list[str]:
@@ -182,7 +188,8 @@ class Columns:
         return np.where(values.isna(), np.nan, known.get_indexer(category_key(values)))
 
     def _finite(self, cells: Rows) -> Rows:
-        if cells.dtype.kind == "f" and (not sparse.issparse(cells) or np.isinf(cells.data).any()):
+        stored = cells.data if sparse.issparse(cells) else cells
+        if cells.dtype.kind == "f" and any(np.isinf(stored[b]).any() for b in blocks(stored)):
             for block in blocks(cells):
                 if (infinite := np.isinf(take(cells, block))).any():
                     row, column = np.argwhere(infinite)[0]
@@ -199,15 +206,16 @@ class Columns:
             if table.shape[1] == self.kinds.count("number") == len(self.kinds):
                 return self._finite(table)
             self.positions(table, owner)  # A wrong width is refused before anything is copied.
-            table = pd.DataFrame(take(table, slice(None)))
+            table = pd.DataFrame(take(table, slice(None)), copy=False)
         positions = self.positions(table, owner)
         single = all(table.dtypes.iloc[list(positions.values())] == np.float32)
-        cells, labels = np.zeros((len(table), len(self.kinds)), "f" if single else "d"), self.labels
-        for index, place in positions.items():
-            kind: Any = self.kinds[index]
-            values = parse_column(table.iloc[:, place].rename(labels[index]), kind)
-            cells[:, index] = self._as_cells(index, values)
-        return self._finite(cells)
+        labels, kinds = self.labels, cast(Any, self.kinds)
+        each = (
+            (i, self._as_cells(i, parse_column(table.iloc[:, place].rename(labels[i]), kinds[i])))
+            for i, place in positions.items()
+        )
+        shape = (len(table), len(kinds))
+        return self._finite(storage.from_columns(shape, "f" if single else "d", each))
 
     def without_unseen(self, cells: Rows) -> Rows:
         """Cells, changed in place so that an unseen category is missing."""

@@ -120,7 +120,7 @@ class FeatureCoding:
         form, column, start, span = zip(*features, strict=True)
         arrays = np.array(form), np.array(column), np.array(start, float), np.array(span, float)
         coding = cls(*arrays, np.zeros(len(form), np.float32), bool(shared))
-        rows = spread(cells.shape[0], max(100, 2**22 // max(len(form), cells.shape[1])))
+        rows = spread(cells.shape[0], max(100, 2**20 // max(len(form), cells.shape[1])))
         sample = take(cells, rows)
         seen = ~np.isnan(sample)[:, coding.column]
         coding.fill[:] = coding.encode(sample).sum(0) / np.maximum(seen.sum(0), 1)
@@ -143,7 +143,8 @@ class FeatureCoding:
         if (equals := self.form == _EQUALS).any():
             result[:, equals] = values[:, equals] == self.start[equals]
         result = np.clip(result, 0, 1, out=result).astype(dtype, copy=False)
-        result[:, self.form == _MISSING] = 0
+        if not plain:
+            result[:, self.form == _MISSING] = 0
         if cells.dtype.kind == "f" and np.isnan(cells).any():
             np.copyto(result, np.where(self.form == _MISSING, 1, self.fill), where=np.isnan(values))
         return result

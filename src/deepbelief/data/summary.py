@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from deepbelief.data.columns import Columns
-from deepbelief.training.rows import Rows, blocks, spread, take
+from deepbelief.training.rows import Rows, Selected, blocks, spread
 
 _SAMPLE_CELLS = 2**23
 
@@ -25,15 +25,7 @@ class Summary:
     def of(cls, cells: Rows) -> "Summary":
         n_rows, width = cells.shape
         if sparse.issparse(cells):
-            low, high = (
-                extreme(axis=0).toarray().ravel() for extreme in (cells.nanmin, cells.nanmax)
-            )
-            cells = cells.copy()
-            cells.sum_duplicates()
-            values, column = cells.data, cells.indices
-            missing = np.bincount(column, np.isnan(values), width)
-            inside = np.bincount(column, (values > low[column]) & (values < high[column]), width)
-            inside += (n_rows - np.bincount(column, minlength=width)) * ((low < 0) & (high > 0))
+            low, high, missing, inside = _of_sparse(cells)
         else:
             low, high = np.fmin.reduce(cells), np.fmax.reduce(cells)
             missing, inside = np.zeros(width), np.zeros(width)
@@ -51,9 +43,14 @@ class Summary:
 
     def sample(self, columns: np.ndarray) -> np.ndarray:
         """These columns over all rows, or a large sample of them, as (columns, rows)."""
+        if not len(columns):
+            return np.empty((0, 0))
         rows = spread(self.cells.shape[0], max(1000, _SAMPLE_CELLS // max(len(columns), 1)))
         if sparse.issparse(self.cells):
-            return take(self.cells[:, columns], rows).T.astype(np.float64, order="C")
+            parts = [
+                self.cells[rows[block]][:, columns] for block in blocks(Selected(self.cells, rows))
+            ]
+            return sparse.vstack(parts).toarray().T.astype(np.float64, order="C")
         return self.cells[np.ix_(rows, columns)].T.astype(np.float64, order="C")
 
     def shared_scale(self, columns: Columns) -> tuple[float, float] | None:
@@ -69,6 +66,25 @@ class Summary:
         if not (columns.row_shape or (saturated >= 0.5 and typical >= (high - low) / 2)):
             return None
         return (0.0, 1.0) if low >= 0 and 0.5 < high <= 1 else (float(low), float(high))
+
+
+def _of_sparse(cells: Rows) -> tuple[np.ndarray, ...]:
+    """Each column's bounds, and how many of its cells are missing, and between the bounds."""
+    if not cells.has_canonical_format:
+        cells = cells.copy()
+        cells.sum_duplicates()
+    n_rows, width = cells.shape
+    parts = [(cells.data[block], cells.indices[block]) for block in blocks(cells.data)]
+    zeros = n_rows - sum((np.bincount(at, minlength=width) for _, at in parts), np.zeros(width))
+    low, high = (np.where(zeros > 0, 0.0, np.nan) for _ in range(2))
+    for values, at in parts:
+        np.fmin.at(low, at, values.astype(np.float64))
+        np.fmax.at(high, at, values.astype(np.float64))
+    missing, inside = np.zeros(width), zeros * ((low < 0) & (high > 0))
+    for values, at in parts:
+        missing += np.bincount(at, np.isnan(values), width)
+        inside += np.bincount(at, (values > low[at]) & (values < high[at]), width)
+    return low, high, missing, inside
 
 
 def _count(marks: np.ndarray) -> np.ndarray | int:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from pyarrow import parquet
 
-from deepbelief.data import layout, spellings
+from deepbelief.data import layout, spellings, storage
 from deepbelief.data.cells import Kind, name_key, parse_column, refuse_unsettled_mark
 from deepbelief.data.delimited import open_rows
 
@@ -184,13 +185,35 @@ def _choose_sheet(book: pd.ExcelFile, path: Path, wanted: str | int | None) -> s
 
 
 def _read_parquet(path: Path) -> _Cells:
-    with reading(path, "a Parquet file"):
+    def read(names: list[str] | None) -> pd.DataFrame:
         # Nullable integers keep long identifiers exact.
-        frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
+        frame = pd.read_parquet(path, columns=names, dtype_backend="numpy_nullable")
         frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
-    frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")
-    columns = [c.map(_without_bytes) if c.dtype == object else c for _, c in frame.items()]
-    return _Cells([str(name) for name in frame], columns)
+        return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
+
+    with reading(path, "a Parquet file"):
+        schema, size = parquet.read_schema(path), parquet.read_metadata(path)
+        large = storage.is_large((size.num_rows, size.num_columns))
+        frame = read([] if large else None)  # Of a large file, this is only the index.
+    columns = [column for _, column in frame.items()]
+    indices = (schema.pandas_metadata or {}).get("index_columns", [])
+    for name in (name for name in schema.names if large and name not in indices):
+        with reading(path, "a Parquet file"):
+            column = read([name]).iloc[:, -1]
+        columns.append(_to_disk(column))
+    columns = [c.map(_without_bytes) if c.dtype == object else c for c in columns]
+    return _Cells([str(column.name) for column in columns], columns)
+
+
+def _to_disk(column: pd.Series) -> pd.Series:
+    """Move a column of numbers or dates out of memory."""
+    values = column.array
+    if isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray):
+        parts = values.to_numpy(values.dtype.numpy_dtype, na_value=0), values.isna()
+        values = type(values)(*(storage.to_disk(part, part.dtype) for part in parts))
+    elif isinstance(column.dtype, np.dtype) and column.dtype.kind in "fM":
+        values = storage.to_disk(column.to_numpy(), column.dtype)
+    return pd.Series(values, index=column.index, name=column.name, copy=False)
 
 
 def _without_bytes(cell: object) -> object:
@@ -266,7 +289,10 @@ def _convert(columns: dict[str, pd.Series], options: ReadOptions, separator: str
         if day_first is None and name in orders and orders[name] is None and len(file_orders) == 1:
             (day_first,) = file_orders
         kind = kinds.get(name_key(name))
-        columns[name] = parse_column(column, kind, decimal=decimal, day_first=day_first)
+        column = parse_column(column, kind, decimal=decimal, day_first=day_first)
+        columns[name] = (
+            _to_disk(column) if storage.is_large((len(column), len(columns))) else column
+        )
 
 
 def _refuse_totals(frame: pd.DataFrame, place: str) -> None:

@@ -13,18 +13,20 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from deepbelief import archive
-from deepbelief.data import targets
+from deepbelief.data import storage, targets
 from deepbelief.data.columns import Columns
 from deepbelief.estimators import rules
+from deepbelief.training import cluster
 from deepbelief.training.devices import find_device
+from deepbelief.training.replicas import Replicas
 from deepbelief.training.rows import Examples, Rows
-from deepbelief.training.run import Run
+from deepbelief.training.run import Run, identity
 from deepbelief.training.update import Plan
 
 T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
-_SURROUNDINGS = ("checkpoint", "device", "verbose")
+_SURROUNDINGS = ("checkpoint", "device", "n_devices", "verbose")
 _MOST_HELD_OUT = 2500
 
 
@@ -63,7 +65,8 @@ def all_or_nothing(fit: Method) -> Method:
         self._forget()
         self._check_parameters()
         try:
-            return fit(self, *args, **kwargs)
+            with cluster.reporting_losses():
+                return fit(self, *args, **kwargs)
         except BaseException:
             self._forget()
             raise
@@ -109,7 +112,8 @@ class Model(BaseEstimator):
             self.feature_names_in_ = np.array(columns.names, dtype=object)
 
     def _cells(self, X: Any) -> Rows:
-        check_is_fitted(self)
+        if not hasattr(self, "columns_"):  # scikit-learn's check is slow beside one row.
+            check_is_fitted(self, "columns_")
         return self.columns_.cells(X, type(self).__name__)
 
     def _feature_names(self, count: int, input_features: Any) -> np.ndarray:
@@ -143,6 +147,8 @@ TRAINING_PARAMETERS = """n_epochs, batch_size, learning_rate : number or "auto",
     checkpoint : path, default=None
         A file from which the same call resumes after an interruption.
     device : {"auto", "cpu", "gpu"}, default="auto"
+    n_devices : int or "all", default=1
+        How many devices of that kind, on each machine, share every batch in training.
     verbose : bool, default=False
         Show progress on standard error.
     random_state : int, NumPy generator or None, default=None
@@ -167,6 +173,7 @@ class Trainable(Model):
     columns: dict[Any, str] | None = None
     checkpoint: str | os.PathLike[str] | None = None
     device: str = "auto"
+    n_devices: int | str = 1
     verbose: bool = False
     random_state: Any = None
 
@@ -182,6 +189,7 @@ class Trainable(Model):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         find_device(self.device)
+        Replicas.find(self.device, self.n_devices)
         own_rate = not isinstance(self.optimizer, str)
         if own_rate and not (is_auto(self.learning_rate) and is_auto(self.schedule)):
             raise ValueError(
@@ -197,7 +205,7 @@ class Trainable(Model):
         self._keep_columns(columns)
         weights = targets.weights(sample_weight, cells.shape[0])
         kept = weights > 0
-        return cells if kept.all() else cells[kept], weights[kept], kept
+        return storage.subset(cells, kept), weights[kept], kept
 
     def _settings(self) -> dict[str, Any]:
         """The parameters that decide the outcome of a fit."""
@@ -207,15 +215,20 @@ class Trainable(Model):
             if name.rpartition("__")[2] not in _SURROUNDINGS and not isinstance(value, Model)
         }
 
+    def _new_run(self) -> Run:
+        seed = cluster.agreed(int(rng_from(self.random_state).integers(2**63)))
+        return Run(seed, device=self.device, n_devices=self.n_devices, verbose=bool(self.verbose))
+
     def _begin(self, *data: Any) -> Run:
-        """Start a fit. ``data`` is all that it will learn from, for the checkpoint's identity."""
-        seed = int(rng_from(self.random_state).integers(2**63))
-        run = Run(seed, device=self.device, verbose=bool(self.verbose))
+        """Start a fit. ``data`` is all that it will learn from, which identifies it."""
+        run = self._new_run()
         self.history_ = run.history
-        if self.checkpoint is None:
+        if self.checkpoint is None and not cluster.is_joined():
             return run
-        identity = [type(self).__name__, self._settings(), self.columns_, list(map(_plain, data))]
-        return run.with_checkpoint(self.checkpoint, archive.fingerprint(identity))
+        own = identity(type(self).__name__, self._settings(), self.columns_, *map(_plain, data))
+        if cluster.is_joined():
+            cluster.require_same(identity(own, self.checkpoint is None, self.n_devices))
+        return run if self.checkpoint is None else run.with_checkpoint(self.checkpoint, own)
 
     def _plan(
         self, *, n_epochs: int, batch_size: int, rates: tuple[float, float], stop: bool,

@@ -37,4 +37,6 @@ def shortfall(rival: np.ndarray, outputs: np.ndarray, y: np.ndarray, weights: np
     gap = _squared_errors(rival, y, weights) - _squared_errors(outputs, y, weights)
     share = weights / weights.sum()
     mean = share @ gap
-    return float(mean / (np.sqrt(share**2 @ (gap - mean) ** 2) + 1e-12))
+    # Few labels may show no mistake on either side, so one more mistake is always allowed for.
+    least = 1 / len(y) if y.ndim == 1 else 1e-12
+    return float(mean / np.sqrt(share**2 @ (gap - mean) ** 2 + least**2))

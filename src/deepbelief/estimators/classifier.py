@@ -54,8 +54,12 @@ class Labelled(ClassifierMixin):
         -------
         array of shape (n_samples,)
         """
-        best = self.predict_log_proba(X).argmax(1)
+        best = self._scores(X).argmax(1)
         return self.classes_[best]
+
+    def _scores(self, X: Any) -> np.ndarray:
+        """Numbers that rank each row's classes."""
+        return self.predict_log_proba(X)
 
 
 @estimator
@@ -108,5 +112,7 @@ class DBNClassifier(Labelled, SupervisedDBN):
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of ``predict_proba``, which stays finite where that is 0."""
-        logits = self._run_network(network.outputs, X).mean(1)
-        return log_softmax(logits / self.temperature_, axis=1)
+        return log_softmax(self._scores(X) / self.temperature_, axis=1)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        return self._run_network(network.logits, X)

@@ -68,7 +68,7 @@ def class_shares(members: list[Member], wiring: Wiring, rows: Rows, device: str)
     """The share of these rows that the networks give to each class."""
     ensemble = Ensemble(tuple(member.layers for member in members), wiring)
     sample = Selected(rows, spread(rows.shape[0], 10_000))
-    logits = map_rows(network.outputs, ensemble, sample, device).mean(1)
+    logits = map_rows(network.logits, ensemble, sample, device)
     return (np.bincount(logits.argmax(1), minlength=logits.shape[1]) / len(logits)).astype("f")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from deepbelief.core.records import Tree
@@ -30,7 +31,8 @@ def per_block(function: Callable[[np.ndarray], np.ndarray], rows: Rows) -> np.nd
 
 
 def has_missing(rows: Rows) -> bool:
-    return any(np.isnan(take(rows, block)).any() for block in blocks(rows))
+    stored = rows.data if sparse.issparse(rows) else rows
+    return any(np.isnan(take(stored, block)).any() for block in blocks(stored))
 
 
 class UnitModel(Trainable):
@@ -85,7 +87,7 @@ class UnitModel(Trainable):
         return self.coding_.names(self.columns_)
 
     def _examples(self, cells: Rows, weights: np.ndarray | None = None) -> Examples:
-        as_is = self.coding_.is_identity and isinstance(cells, np.ndarray) and cells.dtype == "f"
+        as_is = self.coding_.is_identity and cells.dtype == np.float32
         rows = cells if as_is and weights is not None else held(coded_rows(self.coding_, cells))
         return Examples({"x": rows}, np.ones(cells.shape[0]) if weights is None else weights)
 
@@ -162,7 +164,10 @@ class DensityModel(UnitModel):
         """
         check_is_fitted(self)
         rules.check_count("n_samples", n_samples, "sample")
-        cells = self.coding_.decode(self._draw(n_samples, rng_from(random_state)))
+        return self._as_rows(self._draw(n_samples, rng_from(random_state)))
+
+    def _as_rows(self, states: np.ndarray) -> Any:
+        cells = self.coding_.decode(states)
         whole = self.coding_.column[self.coding_.whole]
         cells[:, whole] = np.round(cells[:, whole])
         return self.columns_.restore(cells)

@@ -15,11 +15,11 @@ from deepbelief.core.units import Units
 from deepbelief.data import targets
 from deepbelief.data.columns import Columns
 from deepbelief.data.unit_coding import UnitCoding
-from deepbelief.estimators.base import chosen, rng_from, working_dtype
+from deepbelief.estimators.base import chosen, working_dtype
 from deepbelief.estimators.generative import UnitModel
 from deepbelief.training.devices import map_rows, require_memory
 from deepbelief.training.rows import Examples, blocks, take
-from deepbelief.training.run import Run
+from deepbelief.training.run import Run, identity
 from deepbelief.training.update import Plan
 
 
@@ -95,14 +95,16 @@ class LayerModel(Encoder):
         layer._keep_columns(Columns.numbers(units.width))
         layer.coding_ = UnitCoding.identity(units)
         if self.random_state is not None:
-            run = replace(run, seed=int(rng_from(self.random_state).integers(2**63)))
+            run = replace(run, seed=self._new_run().seed)
         device, verbose = chosen(self.device, run.device), bool(self.verbose) or run.verbose
-        run = replace(run, device=device, verbose=verbose)
+        n_devices = run.n_devices if self.n_devices == 1 else self.n_devices
+        run = replace(run, device=device, n_devices=n_devices, verbose=verbose)
         if self.checkpoint is not None:
             rows = examples["x"]
             data = [archive.fingerprint(take(rows, block)) for block in blocks(rows)]
-            identity = archive.fingerprint([self._settings(), data, examples.weights])
-            run = run.with_checkpoint(self.checkpoint, identity)
+            run = run.with_checkpoint(
+                self.checkpoint, identity(self._settings(), data, examples.weights)
+            )
         known = len(run.history)
         layer._train(examples, validation, run, role)
         layer.history_ = run.history[known:]
@@ -136,8 +138,7 @@ class LayerModel(Encoder):
                 self.coding_.require_range(cells, self.columns_.labels, every=True)
             else:
                 cells, weights = self._learn_coding(X, sample_weight)
-            seed = int(rng_from(self.random_state).integers(2**63))
-            run = Run(seed, device=self.device, verbose=bool(self.verbose))
+            run = self._new_run()
             self._train(self._examples(cells, weights), None, run, Role(partial=True))
             earlier = getattr(self, "history_", [])
             epoch = earlier[-1]["epoch"] + 1 if earlier else 1

@@ -183,7 +183,9 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
             depth = chosen(self.specialist_depth, max(1, len(self.estimator_.coefs_) - 2))
             return model._specialise(self.estimator_, depth, run, *data, **weighted)
 
-        run = Run(seed=0, verbose=bool(self.verbose))
+        run = Run(
+            seed=0, n_devices=getattr(self.estimator_, "n_devices", 1), verbose=bool(self.verbose)
+        )
         models = side_by_side(specialist, names, run, "specialists")
         self.specialists_ = {
             tuple(self.classes_[members].tolist()): model

@@ -17,8 +17,8 @@ from deepbelief.core.randomness import new_key
 from deepbelief.core.rbm import Layer, Machine
 from deepbelief.core.units import Units
 from deepbelief.estimators import rules
-from deepbelief.estimators.base import chosen, estimator, is_auto
-from deepbelief.estimators.generative import Imputer, has_missing
+from deepbelief.estimators.base import chosen, estimator, is_auto, rng_from
+from deepbelief.estimators.generative import Imputer, coded_rows, has_missing
 from deepbelief.estimators.layer import LayerModel, Role, pretraining_epochs
 from deepbelief.training.devices import cast, map_rows, precisely
 from deepbelief.training.loop import train
@@ -234,6 +234,27 @@ class RBM(LayerModel, Imputer):
             lambda rows, dtype: -map_rows(rbm.free_energy, machine, rows, self.device, dtype),
             lambda rows, dtype: -_posterior(machine, rows, self.device, dtype).free_energy,
         )
+
+    def gibbs(self, X: Any, n_steps: int = 1, random_state: Any = None) -> Any:
+        """Run a Markov chain from each row, and give the rows at which the chains end.
+
+        Short chains stay near their starts; ``sample`` draws from the model itself.
+
+        Parameters
+        ----------
+        X : like the X of ``fit``
+        n_steps : int, default=1
+            How many times to sample the hidden units and then the visible ones.
+        random_state : int, NumPy generator or None, default=None
+        """
+        cells, rng = self._cells(X), rng_from(random_state)
+        rules.check_count("n_steps", n_steps, "gibbs")
+
+        def chains(machine: Machine, rows: np.ndarray) -> Any:
+            return annealing.gibbs_from(machine, rng, rows, n_steps)
+
+        rows = coded_rows(self.coding_, cells)
+        return self._as_rows(map_rows(chains, self._machine(), rows, self.device))
 
     def log_partition(
         self, *, n_chains: int | None = None, n_temperatures: int | None = None

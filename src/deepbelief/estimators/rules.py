@@ -90,6 +90,7 @@ RULES = {
     "columns": _by_column(_one_of(*KINDS)) | _NONE,
     "checkpoint": _instance("a path", str, os.PathLike) | _NONE,
     "device": _one_of("auto", "cpu", "gpu"),
+    "n_devices": _whole(1) | _one_of("all"),
     "verbose": _FLAG | _whole(0),
     "random_state": _whole(0)
     | _instance("a NumPy generator", np.random.RandomState, np.random.Generator)

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -14,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from deepbelief.core import network
 from deepbelief.core.network import Dense, Ensemble, Wiring
 from deepbelief.core.tuning import FineTuning
-from deepbelief.data import targets
+from deepbelief.data import storage, targets
 from deepbelief.data.feature_coding import FeatureCoding
 from deepbelief.data.unit_coding import UnitCoding
 from deepbelief.estimators.base import all_or_nothing, chosen, estimator, is_auto, working_dtype
@@ -144,7 +143,7 @@ class SupervisedDBN(TransformerMixin, Stacked):
             validation = (validation_cells, *self._coded_targets(y_val, validation_cells.shape[0]))
         if X_unlabeled is not None and np.shape(X_unlabeled)[0]:
             more = self.columns_.without_unseen(self._cells(X_unlabeled))
-            cells = _one_after_another(cells, more)
+            cells = storage.one_after_another(cells, more)
         run = self._begin(cells, y, weights, *validation)
 
         self.coding_ = self._learn_coding(cells, len(y))
@@ -336,9 +335,3 @@ class SupervisedDBN(TransformerMixin, Stacked):
         """Names for the columns that ``transform`` gives."""
         check_is_fitted(self)
         return self._feature_names(len(self.intercepts_[-2]), input_features)
-
-
-def _one_after_another(first: Rows, second: Rows) -> Rows:
-    if sparse.issparse(first) or sparse.issparse(second):
-        return sparse.vstack([sparse.csr_array(first), sparse.csr_array(second)], format="csr")
-    return np.concatenate([first, second])

@@ -98,10 +98,11 @@ def map_rows(
 
     with precisely(device, dtype):
         model = cast(model, dtype)
-        if n_rows > size:
-            model = jax.device_put(model)
-        running = None
-        for start in range(0, max(n_rows, 1), size):
+        if n_rows <= size:
+            block = padded(take(rows, slice(None)).astype(dtype, copy=False), size)
+            return jax.tree.map(lambda leaf: np.array(leaf)[:n_rows], function(model, block))
+        model, running = jax.device_put(model), None
+        for start in range(0, n_rows, size):
             block = take(rows, slice(start, start + size)).astype(dtype, copy=False)
             # Each block is started before the last is collected, so the device is never idle.
             finished, running = running, (start, function(model, padded(block, size)))

@@ -4,7 +4,6 @@ The host gathers the next chunk's rows while the device runs this one. So the da
 memory-mapped or computed on demand, and compiled code does not depend on the number of rows.
 """
 
-import math
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,15 +13,21 @@ import numpy as np
 
 from deepbelief.core.objective import Objective
 from deepbelief.core.randomness import new_key
-from deepbelief.core.records import Tree
-from deepbelief.training.devices import find_device, padded
+from deepbelief.core.records import Tree, aligned_copy
+from deepbelief.training import cluster
+from deepbelief.training.devices import find_device
+from deepbelief.training.feed import Feed
 from deepbelief.training.monitor import Monitor, measurer
-from deepbelief.training.rows import BLOCK_CELLS, Examples, spread, take
+from deepbelief.training.replicas import Replicas
+from deepbelief.training.rows import Examples, spread
 from deepbelief.training.run import Run
 from deepbelief.training.update import Chunk, Penalties, Plan, initial_state, run_chunk
 
 CHUNK_SECONDS = 0.1
 """About how long a chunk runs, and so how long Ctrl-C may have to wait."""
+
+_CLUSTER_STEPS = 32
+"""Machines must run the same chunks, so theirs cannot follow the clock."""
 
 PROBE_ROWS = 256
 """The training curve is measured on a fixed sample of this many rows."""
@@ -36,37 +41,8 @@ class Trained(NamedTuple):
     continuation: dict[str, Any]  # hand it back to ``train`` to go on with more rows
 
 
-class _Feed:
-    """Cuts one epoch's shuffled rows into chunks."""
-
-    def __init__(self, examples: Examples, batch_size: int, rng: np.random.Generator) -> None:
-        self.examples = examples
-        per_batch = min(batch_size, len(examples))
-        # Small data shares a few batch shapes, so that it shares compiled code too.
-        self.size = min(batch_size, max(32, 1 << (per_batch - 1).bit_length()))
-        self.n_steps = -(-len(examples) // self.size)
-        width = sum(math.prod(rows.shape[1:]) for rows in examples.sources.values())
-        most = 8 if self.n_steps <= 8 else 128
-        self.capacity = int(np.clip(BLOCK_CELLS // (self.size * max(width, 1)), 1, most))
-        # The last batch is filled up with rows of weight 0, and every other row has the same
-        # divisor, so each counts equally.
-        self.order = np.resize(rng.permutation(len(examples)), self.n_steps * self.size)
-        weights = examples.weights[self.order] / (examples.weights.mean() * per_batch)
-        weights[len(examples) :] = 0
-        self.weights = weights.astype(np.float32)
-
-    def batches(self, first: int, n_steps: int) -> dict[str, Any]:
-        span = slice(first * self.size, (first + n_steps) * self.size)
-        flat = {name: take(rows, self.order[span]) for name, rows in self.examples.sources.items()}
-        flat["weight"] = self.weights[span]
-        return {
-            name: padded(rows.reshape(n_steps, self.size, *rows.shape[1:]), self.capacity)
-            for name, rows in flat.items()
-        }
-
-
 def _host(tree: Tree) -> list[np.ndarray]:
-    return [np.array(leaf) for leaf in jax.tree.leaves(tree)]
+    return [aligned_copy(leaf) for leaf in jax.tree.leaves(tree)]
 
 
 def _like(template: Tree, leaves: list[np.ndarray]) -> Tree:
@@ -108,15 +84,15 @@ def train(
         From an earlier call, whose optimiser, average and carry go on if they still fit.
     """
     draw = examples if callable(examples) else lambda _: examples
-    name = run.name or "training"
+    name, replicas = run.name or "training", Replicas.find(run.device, run.n_devices)
     with jax.default_device(find_device(run.device)), jax.enable_x64(False):
         state, earlier_steps = initial_state(params, carry, plan), 0
         if continuation and _shapes(continuation["state"]) == _shapes(jax.tree.leaves(state)):
             state, earlier_steps = _like(state, continuation["state"]), continuation["step"]
 
-        def feed(epoch: int) -> _Feed:
+        def feed(epoch: int) -> Feed:
             rng = run.rng("epoch", earlier_steps + epoch)
-            return _Feed(draw(rng), plan.batch_size, rng)
+            return Feed(draw(rng), plan.batch_size, replicas, rng)
 
         current = feed(0)
         per_epoch = current.n_steps
@@ -128,14 +104,14 @@ def train(
         )
 
         def observe(epoch: int) -> bool:
-            result = finish(state.result)
+            result = finish(replicas.local(state.result))
             entry: dict[str, Any] = {"phase": name, "epoch": epoch, **measure(result)}
             # Training may pass through bad states, but must not end worse than knowing nothing.
             slack = 0.25 if epoch == plan.n_epochs else objective.tolerated_rise
             monitor.check(entry["loss"], result, plan, name, slack)
             if validate is not None:
                 entry |= {f"validation_{key}": value for key, value in validate(result).items()}
-            return monitor.observe(entry, result, plan)
+            return monitor.observe(cluster.agreed(entry), result, plan)
 
         def save() -> None:
             if run.checkpoint is not None:
@@ -146,12 +122,12 @@ def train(
         snapshot = run.checkpoint and run.checkpoint.content["phases"].get(name)
         if snapshot:
             step, monitor = snapshot["step"], Monitor(**snapshot["monitor"])
-            state = jax.device_put(_like(state, _host(snapshot["state"])))
+            state = replicas.copied(_like(state, _host(snapshot["state"])))
             current = feed(step // per_epoch)
         else:
             # Each leaf is a copy, because the compiled code updates them in place.
-            step, state = 0, jax.device_put(_like(state, _host(state)))
-            start = finish(state.result)
+            step, state = 0, replicas.copied(_like(state, cluster.agreed(_host(state))))
+            start = finish(replicas.local(state.result))
             nothing = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), start)
             monitor = Monitor(max(measure(start)["loss"], measure(nothing)["loss"]))
             observe(0)
@@ -172,11 +148,15 @@ def train(
                 )
                 jax.block_until_ready(state)
                 elapsed, started = time.perf_counter() - started, time.perf_counter()
-                if elapsed > 2 * CHUNK_SECONDS:
+                if cluster.is_joined():
+                    length = _CLUSTER_STEPS
+                elif elapsed > 2 * CHUNK_SECONDS:
                     length = max(length // 2, 1)
                 elif elapsed < CHUNK_SECONDS / 2:
                     length = min(length * 2, current.capacity)
-                state = run_chunk(state, chunk, objective, penalties, key, plan.optimizer)
+                state = run_chunk(
+                    state, chunk, objective, penalties, key, plan.optimizer, replicas.whole
+                )
                 step += n_steps
 
                 if step % per_epoch == 0:
@@ -190,7 +170,7 @@ def train(
                     save()
                 show(step, _remark(monitor.history[-1]))
 
-        result = finish(state.result)
+        result = finish(replicas.local(state.result))
         final = _like(result, monitor.best or _host(result))
     run.history.extend(
         {**row, "kept": row["epoch"] == monitor.best_epoch} for row in monitor.history

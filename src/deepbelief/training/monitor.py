@@ -10,7 +10,7 @@ import numpy as np
 
 from deepbelief.core.objective import Batch, Objective
 from deepbelief.core.randomness import new_key
-from deepbelief.core.records import Tree, wide_jit
+from deepbelief.core.records import Tree, aligned_copy, wide_jit
 from deepbelief.training.devices import block_size, padded
 from deepbelief.training.rows import Examples, take
 from deepbelief.training.update import Plan
@@ -74,7 +74,7 @@ class Monitor:
         if self.best is None or loss < self.best_loss - plan.tolerance * abs(self.best_loss):
             self.improved_epoch = entry["epoch"]
         if self.best is None or loss < self.best_loss:
-            self.best = [np.array(leaf) for leaf in jax.tree.leaves(params)]
+            self.best = [aligned_copy(leaf) for leaf in jax.tree.leaves(params)]
             self.best_loss, self.best_epoch = loss, entry["epoch"]
         return entry["epoch"] - self.improved_epoch >= plan.patience
 

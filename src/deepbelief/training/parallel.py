@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from joblib import cpu_count
 
+from deepbelief.training import cluster
 from deepbelief.training.run import Run
 
 T = TypeVar("T")
@@ -19,10 +20,12 @@ def side_by_side(
     if len(names) <= 1:
         return [task(0, run.child(name)) for name in names]
     runs = [replace(run.child(name), verbose=False, history=[]) for name in names]
+    # Devices that work together must meet in the same order.
+    n_threads = cpu_count() if run.n_devices == 1 and not cluster.is_joined() else 1
     results = []
     with (
         run.child(title).progress(len(runs)) as show,
-        ThreadPoolExecutor(min(len(runs), cpu_count())) as pool,
+        ThreadPoolExecutor(min(len(runs), n_threads)) as pool,
     ):
         try:
             for result in pool.map(task, range(len(runs)), runs):

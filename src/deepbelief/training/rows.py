@@ -1,11 +1,14 @@
 """Rows that are computed or densified only when they are asked for."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
+
+from deepbelief.core.records import aligned_empty
 
 Rows: TypeAlias = Any
 """An array, a CSR matrix, or one of the views below: it has a shape and takes row indices."""
@@ -14,7 +17,8 @@ BLOCK_CELLS = 2**21
 """How many cells are handled at a time."""
 
 HELD_CELLS = 2**27
-"""Computed rows are kept if they have at most this many cells (512 MB)."""
+"""Up to this many cells (512 MB in float32) are kept in memory. More are computed when they are
+needed, or kept on disk."""
 
 
 def take(rows: Rows, index: np.ndarray | slice) -> np.ndarray:
@@ -23,9 +27,24 @@ def take(rows: Rows, index: np.ndarray | slice) -> np.ndarray:
     return part.toarray() if sparse.issparse(part) else part
 
 
+def gather(rows: Rows, index: np.ndarray, room: int) -> np.ndarray:
+    """``rows[index]``, for an index of any shape, at the start of an array of length ``room``."""
+    while isinstance(rows, Selected):
+        rows, index = rows.source, rows.index[index]
+    # np.take would first copy the whole of an array in any other layout.
+    direct = isinstance(rows, np.ndarray) and rows.flags.c_contiguous
+    part = rows if direct else take(rows, index.ravel())
+    result = aligned_empty((room, *index.shape[1:], *part.shape[1:]), part.dtype)
+    if direct:
+        np.take(rows, index, axis=0, out=result[: len(index)], mode="clip")
+    else:
+        result[: len(index)] = part.reshape(*index.shape, *part.shape[1:])
+    return result
+
+
 def blocks(rows: Rows) -> Iterator[slice]:
     """Slices that cover the rows in pieces of bounded size."""
-    size = max(1, BLOCK_CELLS // max(1, int(np.prod(rows.shape[1:]))))
+    size = max(1, BLOCK_CELLS // max(1, math.prod(rows.shape[1:])))
     return (slice(start, start + size) for start in range(0, rows.shape[0], size))
 
 

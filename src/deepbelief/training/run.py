@@ -16,25 +16,33 @@ from rich import progress
 from rich.console import Console
 
 from deepbelief import archive
+from deepbelief.training import cluster
 
 CHECKPOINT_SECONDS = 5.0
 """The least time between two checkpoints within a phase."""
+
+
+def identity(*parts: Any) -> str:
+    """A hash of all that decides a fit, and of the version, which may choose other defaults."""
+    return archive.fingerprint([version("deepbelief"), *parts])
 
 
 class Checkpoint:
     """A file with the latest snapshot of every phase that has begun.
 
     A resumed fit runs its code again from the start; each phase picks up from its snapshot, and a
-    finished one returns at once.
+    finished one returns at once. Of several machines, only the leader has the file.
     """
 
     def __init__(self, path: str | os.PathLike[str], fingerprint: str, seed: int) -> None:
         self.path, self._lock = path, threading.Lock()
         self._due = time.monotonic() + CHECKPOINT_SECONDS
         self.content: dict[str, Any] = {"fingerprint": fingerprint, "seed": seed, "phases": {}}
-        if not Path(path).exists():
-            archive.write(path, "checkpoint", self.content)
-        self.content = archive.read(path, "checkpoint")
+        if cluster.is_leader():
+            if not Path(path).exists():
+                archive.write(path, "checkpoint", self.content)
+            self.content = archive.read(path, "checkpoint")
+        self.content = cluster.agreed(self.content)
         if self.content["fingerprint"] != fingerprint:
             raise ValueError(
                 f"The checkpoint {os.fspath(path)} was made with other data or settings: repeat "
@@ -48,7 +56,8 @@ class Checkpoint:
         with self._lock:
             start = time.monotonic()
             self.content["phases"][phase] = snapshot
-            archive.write(self.path, "checkpoint", self.content)
+            if cluster.is_leader():
+                archive.write(self.path, "checkpoint", self.content)
             # Writing takes a twentieth of the time at most.
             now = time.monotonic()
             self._due = now + max(CHECKPOINT_SECONDS, 20 * (now - start))
@@ -61,6 +70,7 @@ class Run:
     seed: int
     name: str = ""
     device: str = "auto"
+    n_devices: int | str = 1
     verbose: bool = False
     checkpoint: Checkpoint | None = None
     history: list[dict[str, Any]] = field(default_factory=list)
@@ -77,8 +87,7 @@ class Run:
 
     def with_checkpoint(self, path: str | os.PathLike[str], fingerprint: str) -> "Run":
         """Keep a checkpoint. Its seed wins, so that a fit without a set seed can resume too."""
-        # Another version may choose other defaults.
-        checkpoint = Checkpoint(path, f"{version('deepbelief')} {fingerprint}", self.seed)
+        checkpoint = Checkpoint(path, fingerprint, self.seed)
         return replace(self, checkpoint=checkpoint, seed=checkpoint.content["seed"])
 
     @contextmanager

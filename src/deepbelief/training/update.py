@@ -92,12 +92,15 @@ def _on_weights(function: Any, tree: Tree, params: Tree) -> Tree:
     return jax.tree.map(lambda x, p: function(x, p) if p.ndim > 1 else x, tree, params)
 
 
-@partial(wide_jit, static_argnames="optimizer", donate_argnames="state")
+@partial(wide_jit, static_argnames=("optimizer", "whole"), donate_argnames="state")
 def run_chunk(
     state: State, chunk: Chunk, objective: Objective, penalties: Penalties, key: Array,
-    optimizer: Any,
+    optimizer: Any, whole: Any,
 ) -> State:  # fmt: skip
-    """Run a chunk. Random numbers follow from the step's number, however steps are chunked."""
+    """Run a chunk. Random numbers follow from the step's number, however steps are chunked.
+
+    On several devices the batches come shared out, and the state leaves as ``whole`` says.
+    """
     l1, l2, weight_decay, averaging = penalties
     # Plain SGD takes L1 as a proximal step, which gives true zeros. An optimiser that rescales
     # gradients must rescale the penalty's too, or it would minimise something else.
@@ -130,4 +133,5 @@ def run_chunk(
             average = optax.incremental_update(params, average, fresh)
         return State(params, moments, average, carry)
 
-    return lax.fori_loop(0, chunk.n_steps, step, state)
+    state = lax.fori_loop(0, chunk.n_steps, step, state)
+    return state if whole is None else lax.with_sharding_constraint(state, whole)
