@@ -76,6 +76,9 @@ def regress(name, **parameters):
 
 def mnist():
     yield classify("mnist")
+
+
+def mnist_fast():
     yield classify("mnist", quality="fast")
 
 
@@ -105,7 +108,7 @@ def _small_tasks():
     """A name, an estimator, rows, targets and the number of labels to keep."""
     usps = load_data("usps")
     rare = np.random.default_rng(0).random(len(usps.y)) < 20.0 ** (-usps.y / 9)
-    yield "usps thinned to 30:1", db.DBNClassifier, usps.X[rare], usps.y[rare], 100
+    yield "usps with uneven classes", db.DBNClassifier, usps.X[rare], usps.y[rare], 100
     yield "digits", db.DBNClassifier, *datasets.load_digits(return_X_y=True), 100
     yield "breast cancer", db.DBNClassifier, *datasets.load_breast_cancer(return_X_y=True), 60
     yield "moons", db.DBNClassifier, *datasets.make_moons(1500, noise=0.12, random_state=0), 40
@@ -145,5 +148,6 @@ def pretraining():
 
 
 TASKS = (
-    mnist, mnist_best, classifiers, regression, few_labels, fewest_labels, unlabelled, pretraining,
+    mnist, mnist_fast, mnist_best, classifiers, regression, few_labels, fewest_labels, unlabelled,
+    pretraining,
 )  # fmt: skip

@@ -1,5 +1,7 @@
 """The command line. Commands import the library only when they run, so that help is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Any
@@ -32,6 +34,9 @@ def _sentence(error: Exception) -> str:
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake ends it with one sentence and a non-zero status."""
     status: Any = 0
+    if arguments is None:  # In a process of its own, don't sweep the libraries' objects in vain.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="deepbelief")
     except SystemExit as ending:

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax, random
 
 from deepbelief.core.objective import Batch, Objective
-from deepbelief.core.rbm import Chain, Layer, Machine, filled, gibbs, reconstruction_loss
+from deepbelief.core.rbm import Chain, Layer, Machine, filled, floored, gibbs, reconstruction_loss
 from deepbelief.core.records import Tensor, record, static
 from deepbelief.core.units import Units
 
@@ -190,10 +190,7 @@ class Contrastive(Objective):
         return Centred(gap, fixed), Carry(chains, hidden_mean)
 
     def constrain(self, params: Centred, carry: Carry, key: Array) -> Centred:
-        layer, offset = params
-        layer = layer._replace(
-            log_precision=jnp.minimum(layer.log_precision, self.max_log_precision)
-        )
+        layer, offset = floored(params.layer, self.max_log_precision), params.hidden_offset
         if self.hidden.unbounded().any() and self.visible.unbounded().any():
             machine = replace(self.machine(params), layer=layer)
             layer = layer._replace(weights=_shrink_coupling(machine, key))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, random
 
 from deepbelief.core.objective import Batch, Objective
-from deepbelief.core.rbm import affine
+from deepbelief.core.rbm import affine, floored
 from deepbelief.core.records import Tensor, record, static
 from deepbelief.core.units import Units
 
@@ -46,9 +46,7 @@ class Mixture(Objective):
         return {"loss": -jax.nn.logsumexp(self.joint(params, batch["x"]), axis=1)}
 
     def constrain(self, params: Components, carry: None, key: Array) -> Components:
-        return params._replace(
-            log_precision=jnp.minimum(params.log_precision, self.max_log_precision)
-        )
+        return floored(params, self.max_log_precision)
 
 
 @jax.jit

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax, random
 
-from deepbelief.core.records import Tensor, record, static
+from deepbelief.core.records import Tensor, Tree, record, static
 from deepbelief.core.units import Units
 
 
@@ -24,6 +24,11 @@ class Layer(NamedTuple):
     hidden_bias: Tensor
     visible_bias: Tensor
     log_precision: Tensor  # 0 but for Gaussian units
+
+
+def floored(params: Tree, max_log_precision: Any) -> Tree:
+    """A record of parameters, with no Gaussian unit's variance below the floor."""
+    return params._replace(log_precision=jnp.minimum(params.log_precision, max_log_precision))
 
 
 def affine(x: Array, weights: Tensor, bias: Any = 0.0) -> Array:

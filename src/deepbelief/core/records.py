@@ -40,7 +40,7 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return room[start : start + size].view(dtype).reshape(shape)
 
 
-def aligned_copy(array: Tensor) -> np.ndarray:
-    result = aligned_empty(array.shape, array.dtype)
+def aligned_copy(array: Tensor, dtype: Any = None) -> np.ndarray:
+    result = aligned_empty(array.shape, dtype or array.dtype)
     result[...] = array
     return result

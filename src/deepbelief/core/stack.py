@@ -12,7 +12,7 @@ from jax import Array, lax, random
 from deepbelief.core.autoencoder import Denoising
 from deepbelief.core.contrastive import statistics_gap
 from deepbelief.core.objective import Batch, Objective
-from deepbelief.core.rbm import Layer, Machine, filled, reconstruction_loss
+from deepbelief.core.rbm import Layer, Machine, filled, floored, reconstruction_loss
 from deepbelief.core.records import record, static
 
 Skips: TypeAlias = tuple[tuple[int, int], ...]
@@ -164,5 +164,4 @@ class JointPretraining(Objective):
         return statistics_gap(machine, positive, negative, jnp.tile(batch["weight"], 2)), None
 
     def constrain(self, params: Layer, carry: None, key: Array) -> Layer:
-        floored = jnp.minimum(params.log_precision, self.max_log_precision)
-        return params._replace(log_precision=floored)
+        return floored(params, self.max_log_precision)

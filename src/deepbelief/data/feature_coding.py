@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deepbelief.core.records import aligned_empty
 from deepbelief.core.units import Units
 from deepbelief.data.columns import Columns
 from deepbelief.data.summary import Summary
@@ -132,6 +133,13 @@ class FeatureCoding:
 
     def encode(self, cells: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
         plain = self.shared and len(self.form) == cells.shape[1]
+        if (
+            plain
+            and self.start[0] == 0
+            and self.span[0] == 1
+            and not np.isnan(cells.max(initial=0))
+        ):
+            return np.clip(cells, 0, 1, out=aligned_empty(cells.shape, dtype), casting="unsafe")
         values = cells if plain else np.take(cells, self.column, axis=1)
         # Subtract in the cells' own precision: 1e9 ± 1 does not survive float32.
         exact = np.result_type(cells.dtype, dtype)

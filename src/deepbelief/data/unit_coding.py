@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from deepbelief.core.records import aligned_copy
 from deepbelief.core.units import Block, Units
 from deepbelief.data.columns import Columns
 from deepbelief.data.summary import Summary
@@ -211,6 +212,8 @@ class UnitCoding:
 
         A number outside a binary unit's range is moved to its edge, or without ``clip`` is missing.
         """
+        if self.is_identity and cells.min(initial=0) >= 0 and cells.max(initial=0) <= 1:
+            return aligned_copy(cells, dtype)
         scaled = self._scaled(cells, dtype)
         if not clip:
             scaled[self._outside(scaled)] = np.nan

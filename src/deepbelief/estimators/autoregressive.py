@@ -34,9 +34,7 @@ class Autoregressive(Imputer):
 
     _pixels_as_probabilities = False
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls.__doc__ = (cls.__doc__ or "").replace("{ordering}", ORDERING_PARAMETERS)
+    _parameter_docs = ("{ordering}", ORDERING_PARAMETERS)
 
     def _networks(self) -> Iterator[Network]:
         raise TypeError(f"{type(self).__name__} has no networks.")

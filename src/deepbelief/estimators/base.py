@@ -1,10 +1,11 @@
 """What all estimators share: parameters, an all-or-nothing ``fit``, input, and saving."""
 
 import functools
+import inspect
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import numpy as np
 from scipy import sparse
@@ -76,6 +77,17 @@ def all_or_nothing(fit: Method) -> Method:
 
 class Model(BaseEstimator):
     """An estimator of this package."""
+
+    _parameter_docs: ClassVar[tuple[str, str]]
+    """A placeholder, and the text about this class's parameters that replaces it in subclasses."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        cls.__doc__ = inspect.cleandoc(cls.__doc__ or "")
+        for base in cls.__mro__:
+            if "_parameter_docs" in vars(base):
+                placeholder, text = vars(base)["_parameter_docs"]
+                cls.__doc__ = cls.__doc__.replace(placeholder, inspect.cleandoc(text))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to one safetensors file, which ``deepbelief.load`` reads.
@@ -177,9 +189,7 @@ class Trainable(Model):
     verbose: bool = False
     random_state: Any = None
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls.__doc__ = (cls.__doc__ or "").replace("{training}", TRAINING_PARAMETERS)
+    _parameter_docs = ("{training}", TRAINING_PARAMETERS)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

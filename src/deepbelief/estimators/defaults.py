@@ -41,6 +41,7 @@ class Defaults:
     n_labelled: int
     shared: bool
     classical: bool
+    classify: bool
     quality: str
 
     @cached_property
@@ -79,7 +80,7 @@ class Defaults:
         )
         if self.classical:
             return sized
-        usual, most = (5, 15) if count < SMALL else (1, 5)
+        usual, most = (5, 15) if count < SMALL else (1, 3)
         n_networks = {"fast": 1, "good": usual, "best": most}[self.quality]
         return replace(sized, activation="relu", n_networks=n_networks, label_smoothing=0.1)
 
@@ -90,13 +91,24 @@ class Defaults:
         if self.classical:
             return sized
         if not self.shared:
-            noise = 0.1 if self.n_labelled < SMALL else 0.05
-            return replace(
-                sized, learning_rate=0.005, input_noise=noise, hidden_noise=0.1, weight_decay=0.1
+            table = replace(
+                sized, learning_rate=0.005, input_noise=0.05, hidden_noise=0.1, weight_decay=0.1
             )
+            if self.n_labelled >= SMALL:
+                return table
+            table = replace(table, input_noise=0.1)
+            if self.classify:  # What follows takes twice as long, and gains classifiers little.
+                return table
+            count = {"fast": 1, "good": 10, "best": 20}[self.quality]
+            return replace(table, n_networks=count, hidden_noise=0.4, batch_norm=True)
         noise = 0.0 if noise_is_given else min(0.4 * self._deviation(), 0.45)
+        share = 0.6 if self.quality == "fast" else 1.0  # Noise pays only in a long training.
         return replace(
-            sized, input_noise=noise, hidden_noise=0.3, weight_decay=0.01, batch_norm=True
+            sized,
+            input_noise=share * noise,
+            hidden_noise=share * 0.3,
+            weight_decay=0.01,
+            batch_norm=True,
         )
 
     def adversarial(self) -> Choices:
@@ -121,6 +133,8 @@ class Defaults:
                 trust=2.0,
             )
         sized = self._sized(n_rows, 0.5 if self.shared else 0.2)
+        if self.shared and self.quality == "best":  # Its time goes into more networks instead.
+            sized = self._sized(n_rows, 0.25)
         common = replace(
             sized,
             batch_size=max(sized.batch_size, 64),

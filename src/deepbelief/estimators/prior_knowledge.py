@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -244,4 +243,6 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, prior: Any = None) -> float:
         """The accuracy of ``predict``."""
+        from sklearn.metrics import accuracy_score
+
         return float(accuracy_score(y, self.predict(X, prior), sample_weight=sample_weight))

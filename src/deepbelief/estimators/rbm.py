@@ -254,7 +254,7 @@ class RBM(LayerModel, Imputer):
             return annealing.gibbs_from(machine, rng, rows, n_steps)
 
         rows = coded_rows(self.coding_, cells)
-        return self._as_rows(map_rows(chains, self._machine(), rows, self.device))
+        return self._as_rows(map_rows(chains, self._machine(), rows, self.device, in_turn=True))
 
     def log_partition(
         self, *, n_chains: int | None = None, n_temperatures: int | None = None

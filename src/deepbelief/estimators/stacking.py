@@ -85,9 +85,7 @@ class Stacked(Trainable):
     grow_accuracy: float = 0.99
     max_depth: int = 5
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls.__doc__ = (cls.__doc__ or "").replace("{stack}", STACK_PARAMETERS)
+    _parameter_docs = ("{stack}", STACK_PARAMETERS)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get the parameters; with ``deep``, also ``layers__0`` and ``layers__0__n_components``."""

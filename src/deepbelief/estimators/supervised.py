@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import TransformerMixin
+from sklearn.base import TransformerMixin, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -79,9 +79,7 @@ class SupervisedDBN(TransformerMixin, Stacked):
     batch_norm: bool | str = "auto"
     n_networks: int | str = "auto"
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls.__doc__ = (cls.__doc__ or "").replace("{network}", NETWORK_PARAMETERS)
+    _parameter_docs = ("{network}", NETWORK_PARAMETERS)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -202,7 +200,8 @@ class SupervisedDBN(TransformerMixin, Stacked):
 
     def _defaults(self, rows: Rows, n_labelled: int) -> Defaults:
         shared = getattr(self.coding_, "shared", False)
-        return Defaults(rows, n_labelled, shared, self.activation == "sigmoid", self.quality)
+        classical = self.activation == "sigmoid"
+        return Defaults(rows, n_labelled, shared, classical, is_classifier(self), self.quality)
 
     def _own(self, choices: Choices) -> Choices:
         """The defaults, under the values that the user gave."""
@@ -268,7 +267,8 @@ class SupervisedDBN(TransformerMixin, Stacked):
         """``rows`` are the labelled ones, and then any others."""
         y, wiring = labelled["y"], Wiring(plain.activation, self._skips())
         strata = y if y.ndim == 1 else np.zeros(len(y), int)
-        folds = [] if given else self._folds(strata, run, 0.2 if plain.n_networks >= 5 else 0.1)
+        share = 0.2 if plain.n_networks >= 5 and plain.n_networks % 10 else 0.1  # whole rounds
+        folds = [] if given else self._folds(strata, run, share)
         validated = bool(given or folds)
 
         def team(title: str, choices: Choices, *unlabelled: Any) -> Team:
@@ -284,7 +284,7 @@ class SupervisedDBN(TransformerMixin, Stacked):
         winner = team("fine-tuning", plain)
         self.used_unlabeled_ = False
         if rival is not None and (validated or rival.trust > 0):
-            n_tried = 5 if len(y) < SMALL else 1
+            n_tried = round(1 / share) if len(y) < SMALL else 1
             members, rest, shares = winner.first(n_tried), None, None
             if rows.shape[0] > len(y):
                 rest = Selected(rows, np.arange(len(y), rows.shape[0]))

@@ -57,9 +57,7 @@ class TopicModel(TransformerMixin, Trainable):
     n_annotations: int = 0
     visual_words: Any = None
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls.__doc__ = (cls.__doc__ or "").replace("{topics}", _TOPIC_PARAMETERS)
+    _parameter_docs = ("{topics}", _TOPIC_PARAMETERS)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

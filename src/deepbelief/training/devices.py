@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 import jax
 import numpy as np
 import psutil
+from joblib import cpu_count
 
 from deepbelief.core.records import Tree
 from deepbelief.training.rows import BLOCK_CELLS, Rows, take
@@ -15,9 +17,13 @@ from deepbelief.training.rows import BLOCK_CELLS, Rows, take
 # Unless the user says otherwise, take GPU memory as it is needed, not three quarters at once.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
+_MOST_BLOCKS = 8
 
-def find_device(name: str) -> Any:
-    """The device for ``"cpu"`` or ``"gpu"``; for ``"auto"``, JAX's own choice."""
+
+def find_device(name: Any) -> Any:
+    """The device for ``"cpu"`` or ``"gpu"``; for ``"auto"``, JAX's own choice; else ``name``."""
+    if not isinstance(name, str):
+        return name
     if name == "auto":
         return jax.default_device.value
     try:
@@ -41,7 +47,7 @@ def require_memory(n_parameters: int, what: str) -> None:
 
 
 @contextmanager
-def precisely(device: str, dtype: Any = np.float32) -> Iterator[None]:
+def precisely(device: Any, dtype: Any = np.float32) -> Iterator[None]:
     """Compute on a device in this dtype's full precision; NVIDIA cards default to less."""
     with (
         jax.default_device(find_device(device)),
@@ -77,37 +83,37 @@ def block_size(n_rows: int, width: int) -> int:
 
 
 def map_rows(
-    function: Callable[[Tree, Any], Tree],
-    model: Tree,
-    rows: Rows,
-    device: str,
-    dtype: Any = np.float32,
-    size: int | None = None,
-) -> Tree:
-    """``function(model, block)`` over blocks of rows; the results are joined in NumPy arrays."""
+    function: Callable[[Tree, Any], Tree], model: Tree, rows: Rows, device: str,
+    dtype: Any = np.float32, size: int | None = None, in_turn: bool = False,
+) -> Tree:  # fmt: skip
+    """``function(model, block)`` over blocks of rows; the results are joined in NumPy arrays.
+
+    Unless they must run ``in_turn``, a few blocks are in hand at a time. That hides the coding of
+    rows behind the products, and fills the cores that a small compiled loop would leave idle.
+    """
     n_rows = rows.shape[0]
     size = size or block_size(n_rows, rows.shape[1])
-    results: list[np.ndarray] = []
+    # The caller's own default device is local to its thread.
+    model, place = cast(model, dtype), find_device(device)
 
-    def store(start: int, part: Tree) -> None:
-        leaves = [np.asarray(leaf) for leaf in jax.tree.leaves(part)]
-        if not results:
-            results.extend(np.empty((n_rows, *leaf.shape[1:]), leaf.dtype) for leaf in leaves)
-        for result, leaf in zip(results, leaves, strict=True):
-            result[start : start + size] = leaf[: n_rows - start]
+    def compute(start: int) -> Tree:
+        block = take(rows, slice(start, start + size)).astype(dtype, copy=False)
+        with precisely(place, dtype):
+            part = function(model, padded(block, size))
+        return jax.tree.map(lambda leaf: np.asarray(leaf)[: len(block)], part)
 
+    def store(start: int, part: Tree = None) -> None:
+        part = compute(start) if part is None else part
+        for whole, leaf in zip(jax.tree.leaves(result), jax.tree.leaves(part), strict=True):
+            whole[start : start + size] = leaf
+
+    if n_rows <= size:
+        return jax.tree.map(np.array, compute(0))
     with precisely(device, dtype):
-        model = cast(model, dtype)
-        if n_rows <= size:
-            block = padded(take(rows, slice(None)).astype(dtype, copy=False), size)
-            return jax.tree.map(lambda leaf: np.array(leaf)[:n_rows], function(model, block))
-        model, running = jax.device_put(model), None
-        for start in range(0, n_rows, size):
-            block = take(rows, slice(start, start + size)).astype(dtype, copy=False)
-            # Each block is started before the last is collected, so the device is never idle.
-            finished, running = running, (start, function(model, padded(block, size)))
-            if finished is not None:
-                store(*finished)
-        assert running is not None
-        store(*running)
-    return jax.tree.unflatten(jax.tree.structure(running[1]), results)
+        model = jax.device_put(model)
+    first = compute(0)
+    result = jax.tree.map(lambda leaf: np.empty((n_rows, *leaf.shape[1:]), leaf.dtype), first)
+    store(0, first)
+    with ThreadPoolExecutor(1 if in_turn else min(cpu_count(), _MOST_BLOCKS)) as pool:
+        list(pool.map(store, range(size, n_rows, size)))  # An error cancels the blocks that wait.
+    return result

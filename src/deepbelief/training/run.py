@@ -12,8 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rich import progress
-from rich.console import Console
 
 from deepbelief import archive
 from deepbelief.training import cluster
@@ -96,6 +94,9 @@ class Run:
         if not self.verbose:
             yield lambda *_: None
             return
+        from rich import progress
+        from rich.console import Console
+
         with progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(bar_width=20),
