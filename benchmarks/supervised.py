@@ -60,17 +60,17 @@ def classify(name, n_labels=None, unlabelled=False, seeds=SEEDS, **parameters):
     return f"{title}: error {summary(errors)}, calibration error {np.mean(gaps):.4f}, {took}"
 
 
-def regress(name, **parameters):
+def regress(name, seeds=SEEDS, **parameters):
     table, scores, covered = local("tables", name), [], []
     X, y = table.iloc[:, :-1], table.iloc[:, -1].to_numpy()
     folds = list(KFold(5, shuffle=True, random_state=0).split(X))
-    for seed, (fitting, testing) in itertools.product(SEEDS, folds):
+    for seed, (fitting, testing) in itertools.product(seeds, folds):
         model = db.DBNRegressor(**parameters)
         took = fit(model, X.iloc[fitting], y[fitting], seed=seed)
         mean, std = model.predict(X.iloc[testing], return_std=True)
         scores.append(r2_score(y[testing], mean))
         covered.extend(np.abs(mean - y[testing]) < 1.645 * std)
-    scores = summary(np.reshape(scores, (len(SEEDS), -1)).mean(1), ".4f")
+    scores = summary(np.reshape(scores, (len(seeds), -1)).mean(1), ".4f")
     return f"{name}, {parameters}: R² {scores}, coverage {np.mean(covered):.1%}, {took} a fold"
 
 
@@ -142,7 +142,7 @@ def pretraining():
     yield classify("mnist", 1000, unlabelled=True, adversarial_radius=0)
     yield classify("mnist", 1000, unlabelled=True, pretrain=False)
     yield from (classify(name, pretrain=False) for name in ("usps", "poker"))
-    yield from (regress(name, pretrain=False) for name in TABLES)
+    yield from (regress(name, seeds=[0], pretrain=False) for name in TABLES)
     classical = {"activation": "sigmoid", "optimizer": "sgd", "layers": [200] * 4, "n_epochs": 30}
     yield from (classify("usps", pretrain=flag, **classical) for flag in (True, False))
 

@@ -2,7 +2,9 @@ import os
 from pathlib import Path
 
 # Most tests are tiny, so their time goes into compiling; unoptimised code compiles faster.
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+os.environ["XLA_FLAGS"] = (
+    "--xla_backend_optimization_level=0 --xla_cpu_parallel_codegen_split_count=1"
+)
 # The tests run in parallel processes, whose thread pools would only fight over the cores.
 os.environ.setdefault("PJRT_NPROC", "1")
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"

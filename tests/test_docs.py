@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,11 @@ def test_page(page, tmp_path, monkeypatch):
         exec(example, names)
     for target in re.findall(r"\]\((?!https:|#)([^)#]+)", text):
         assert (page.parent / target).exists()
+
+
+def test_the_reference_is_that_of_the_docstrings():
+    built = runpy.run_path(str(ROOT / "docs/build_api.py"))["page"]()
+    assert built == (ROOT / "docs/api.md").read_text(encoding="utf-8"), "Run `make docs`."
 
 
 @pytest.mark.parametrize("module", ["recipes", "estimators.classifier", "data.sources"])

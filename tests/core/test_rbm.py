@@ -9,7 +9,7 @@ from exact import CASES, Exact, assert_frequencies, tiny_machine
 from scipy import stats
 from scipy.special import logsumexp
 
-from deepbelief.core import annealing, rbm
+from deepbelief.core import annealing, enumeration, rbm
 from deepbelief.core.contrastive import Carry, Contrastive, normalisable, tempering_step
 from deepbelief.core.randomness import new_key
 from deepbelief.core.rbm import Layer, Machine
@@ -167,14 +167,14 @@ def test_tempering_crosses_a_barrier_that_gibbs_sampling_cannot():
 
 def test_samples_visit_both_modes_in_proportion():
     machine = two_modes(30)
-    assert not annealing.is_enumerable(machine)
+    assert not enumeration.is_enumerable(machine)
     samples = annealing.sample(machine, np.random.default_rng(0), 2048)
     assert samples.mean() == pytest.approx(SHARE_ON, abs=0.06)
 
 
 def test_enumerated_partition_function(exact):
-    if annealing.is_enumerable(exact.machine):
-        found = logsumexp(annealing.enumerated_log_weights(exact.machine))
+    if enumeration.is_enumerable(exact.machine):
+        found = logsumexp(enumeration.enumerated_log_weights(exact.machine))
         assert found == pytest.approx(exact.log_z, abs=1e-4)
     else:
         assert exact.machine.visible.unbounded().any() and exact.machine.hidden.unbounded().any()

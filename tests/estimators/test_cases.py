@@ -217,12 +217,17 @@ def test_regression_in_the_targets_units_on_columns_of_any_scale():
     rows = rng.standard_normal((700, 8))
     y = 5000 + 300 * rows[:, 0] - 200 * rows[:, 1] + 20 * rng.standard_normal(700)
     wild = np.c_[rows * [1e-3, 1, 1e6, 1e30, 1, 1, 1, 1] + [0, 1e9, 0, 0, 0, 0, 0, 0], np.ones(700)]
-    scores = [
-        db.DBNRegressor(random_state=0).fit(A[:500], y[:500]).score(A[500:], y[500:])
-        for A in (rows, wild)
-    ]
+    model = db.DBNRegressor(n_networks=2, n_epochs=60, random_state=0)
+    scores = [model.fit(A[:500], y[:500]).score(A[500:], y[500:]) for A in (rows, wild)]
     assert scores[0] > 0.95
     assert scores[1] == pytest.approx(scores[0], abs=0.005)
+
+
+def test_regression_on_columns_that_hardly_vary():
+    rare = np.zeros_like(X)
+    rare[:2] = 1
+    predicted = fresh("DBNRegressor", n_epochs=50).fit(rare, Y).predict(rare)
+    assert predicted[2] == pytest.approx(Y.mean(), abs=0.1) and np.abs(predicted - 0.5).max() < 1
 
 
 @pytest.mark.parametrize("layers", [(1, 5), (7, 13, 3)])
@@ -231,7 +236,7 @@ def test_odd_layer_widths(layers):
 
 
 def test_a_parallel_search_reaches_the_layers():
-    model = db.DBNClassifier([db.RBM(4, l2=0.01), 4], n_networks=1, **QUICK)
+    model = db.DBNClassifier([db.RBM(4, l2=0.01), 6], n_networks=1, **QUICK)
     grid = {"layers__0__n_components": [6], "layers__1__n_epochs": [2, 3]}
     best = GridSearchCV(model, grid, cv=2, n_jobs=2, error_score="raise").fit(X, Y).best_estimator_
     assert best.layers_[0].components_.shape == (6, 6) and best.layers_[0].l2 == 0.01

@@ -98,7 +98,7 @@ def test_intervals_cover_what_they_claim():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((2600, 3))
     y = np.c_[100 * X[:, 0], X[:, 1]] + rng.standard_normal((2600, 2)) * [30, 0.5]
-    model = db.DBNRegressor(random_state=0).fit(X[:600], y[:600])
+    model = db.DBNRegressor(n_epochs=30, random_state=0).fit(X[:600], y[:600])
     mean, std = model.predict(X[600:], return_std=True)
     np.testing.assert_allclose((np.abs(mean - y[600:]) < 1.645 * std).mean(0), 0.9, atol=0.05)
 

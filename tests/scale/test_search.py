@@ -8,7 +8,7 @@ from sklearn.model_selection import GridSearchCV
 import deepbelief as db
 from deepbelief import recipes
 from deepbelief.cli import main
-from deepbelief.estimators import search
+from deepbelief.selection import search
 
 rng = np.random.default_rng(0)
 TABLE = pd.DataFrame(rng.normal(size=(120, 2)), columns=["a", "b"])

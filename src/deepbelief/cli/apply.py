@@ -109,7 +109,7 @@ def evaluate(
     """Print a model's accuracy, R² or log-likelihood on some rows."""
     import numpy as np
 
-    from deepbelief.estimators.evaluation import evaluate as figures_of
+    from deepbelief.selection.evaluation import evaluate as figures_of
 
     model = _open(model_file, device, "score", None, False)
     options = _prior_options(model, prior, reading)

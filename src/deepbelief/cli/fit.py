@@ -68,7 +68,7 @@ def fit(
 def _print_folds(estimator: Any, rows: Any, n_folds: int, given: dict[str, Any]) -> None:
     from sklearn.base import clone
 
-    from deepbelief.estimators.evaluation import cross_validate
+    from deepbelief.selection.evaluation import cross_validate
 
     if not hasattr(estimator, "score"):
         raise ValueError(

@@ -39,7 +39,7 @@ def search(
 ) -> None:
     """Cross-validate several settings, then train the best on all rows and save it."""
     from deepbelief.cli import results, settings
-    from deepbelief.estimators import search as searching
+    from deepbelief.selection import search as searching
 
     table = table or output.with_suffix(".trials.csv")
     for path in (output, table):

@@ -1,4 +1,4 @@
-"""An RBM's partition function, samples and missing cells: by enumeration, or by annealing.
+"""An RBM's partition function, samples and missing cells, by annealing.
 
 Annealed importance sampling (Neal, 2001) moves chains from independent units to the machine, and
 weighs them by what they gain on the way. Run backwards from samples of the machine it errs in the
@@ -15,10 +15,10 @@ import numpy as np
 from jax import Array, lax, random
 from scipy.special import logsumexp, softmax
 
+from deepbelief.core import enumeration
 from deepbelief.core.randomness import new_key
 from deepbelief.core.rbm import Chain, Machine, filled, gibbs, gibbs_step
 from deepbelief.core.records import Tensor, wide_jit
-from deepbelief.core.units import Units
 
 _STAGE = 50
 """Temperatures in one compiled call; between calls the user can interrupt."""
@@ -34,42 +34,6 @@ class Partition(NamedTuple):
     reverse_estimate: float
     """By annealing away from the model's samples, which tends to be too high."""
     exact: bool
-
-
-def _smaller_side(machine: Machine) -> Units:
-    return min(machine.hidden, machine.visible, key=Units.n_configurations)
-
-
-def is_enumerable(machine: Machine) -> bool:
-    """Whether summing over the smaller layer takes no more than a few seconds."""
-    count = _smaller_side(machine).n_configurations()
-    return count <= 2**22 and count * (machine.visible.width + machine.hidden.width) <= 2**30
-
-
-def _configurations(machine: Machine, index: Array) -> Array:
-    return _smaller_side(machine).configuration(index).astype(machine.layer.weights.dtype)
-
-
-@jax.jit
-def _log_weights(machine: Machine, index: Array) -> Array:
-    hidden = _smaller_side(machine) is machine.hidden
-    energy = machine.hidden_free_energy if hidden else machine.free_energy
-    return -energy(_configurations(machine, index))
-
-
-def enumerated_log_weights(machine: Machine) -> np.ndarray:
-    """−free energy of every state of the smaller layer."""
-    count = int(_smaller_side(machine).n_configurations())
-    block = np.arange(min(count, 4096), dtype=np.int32)
-    parts = [np.asarray(_log_weights(machine, block + i)) for i in range(0, count, len(block))]
-    return np.concatenate(parts)[:count].astype(np.float64)
-
-
-@jax.jit
-def _visible_of(machine: Machine, index: Array, key: Array) -> Array:
-    states = _configurations(machine, index)
-    hidden = _smaller_side(machine) is machine.hidden
-    return machine.sample_visible(key, states) if hidden else states
 
 
 def _base_log_partition(machine: Machine, clamp: Array | None = None) -> Array:
@@ -170,10 +134,8 @@ def sample(machine: Machine, rng: np.random.Generator, n_samples: int) -> np.nda
     """Visible states: exact and independent if enumerable, else by population annealing."""
     size = 1024
     n_rounds = -(-n_samples // size)
-    if is_enumerable(machine):
-        probability = softmax(enumerated_log_weights(machine))
-        indices = rng.choice(len(probability), (n_rounds, size), p=probability).astype(np.int32)
-        rounds = [_visible_of(machine, index, new_key(rng)) for index in indices]
+    if enumeration.is_enumerable(machine):
+        rounds = enumeration.samples(machine, rng, n_rounds, size)
     else:
         rounds = [_population(machine, rng, size).visible for _ in range(n_rounds)]
     return np.concatenate(rounds)[:n_samples]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from deepbelief.data.tables import reading
+from deepbelief.data.formats import reading
 from deepbelief.training.rows import HELD_CELLS
 
 Part = Literal["train", "test"]

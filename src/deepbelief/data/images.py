@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from deepbelief.data.tables import reading
+from deepbelief.data.formats import reading
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 

@@ -11,7 +11,8 @@ from deepbelief.core import autoregressive
 from deepbelief.core.autoregressive import WALKED_ROWS, Network, Shape, Weights
 from deepbelief.core.randomness import new_key
 from deepbelief.estimators.generative import Imputer
-from deepbelief.training.devices import map_rows, precisely, require_memory
+from deepbelief.training.devices import precisely, require_memory
+from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Examples, Rows
 
 ORDERING_PARAMETERS = """ordering : "auto", "random", "given" or list of columns, default="auto"

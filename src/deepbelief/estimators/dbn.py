@@ -14,7 +14,8 @@ from deepbelief.estimators.generative import DensityModel
 from deepbelief.estimators.layer import Encoder, LayerModel, Role
 from deepbelief.estimators.rbm import RBM, default_width
 from deepbelief.estimators.stacking import Stacked
-from deepbelief.training.devices import map_rows, precisely
+from deepbelief.training.devices import precisely
+from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Examples, Rows
 from deepbelief.training.run import Run
 

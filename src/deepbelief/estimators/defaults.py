@@ -100,7 +100,11 @@ class Defaults:
             if self.classify:  # What follows takes twice as long, and gains classifiers little.
                 return table
             count = {"fast": 1, "good": 10, "best": 20}[self.quality]
-            return replace(table, n_networks=count, hidden_noise=0.4, batch_norm=True)
+            table = replace(table, n_networks=count)
+            # The saved network standardises clean rows as training did noisy ones, so the rows
+            # must vary far more than the noise.
+            varied = self._distance() > 2 * table.input_noise * self.rows.shape[1] ** 0.5
+            return replace(table, hidden_noise=0.4, batch_norm=True) if varied else table
         noise = 0.0 if noise_is_given else min(0.4 * self._deviation(), 0.45)
         share = 0.6 if self.quality == "fast" else 1.0  # Noise pays only in a long training.
         return replace(

@@ -19,12 +19,8 @@ from deepbelief.estimators.base import (
     rng_from,
 )
 from deepbelief.estimators.topics import TopicModel
-from deepbelief.training.devices import (
-    block_size,
-    cast,
-    padded,
-    precisely,
-)
+from deepbelief.training.devices import cast, precisely
+from deepbelief.training.mapping import block_size, padded
 from deepbelief.training.rows import Examples
 
 

@@ -12,8 +12,9 @@ from deepbelief.core.rbm import Machine
 from deepbelief.core.stack import Skips, sources
 from deepbelief.core.tuning import FineTuning
 from deepbelief.estimators import calibration
-from deepbelief.training.devices import map_rows, require_memory
+from deepbelief.training.devices import require_memory
 from deepbelief.training.loop import train
+from deepbelief.training.mapping import map_rows
 from deepbelief.training.parallel import side_by_side
 from deepbelief.training.rows import Examples, Joined, Rows, Selected, spread, take
 from deepbelief.training.run import Run

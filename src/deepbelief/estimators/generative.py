@@ -11,7 +11,7 @@ from deepbelief.core.records import Tree
 from deepbelief.data.unit_coding import UnitCoding
 from deepbelief.estimators import rules
 from deepbelief.estimators.base import Trainable, all_or_nothing, rng_from, working_dtype
-from deepbelief.training.devices import map_rows
+from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Computed, Examples, Rows, Selected, blocks, held, take
 from deepbelief.training.run import Run
 

@@ -17,7 +17,8 @@ from deepbelief.data.columns import Columns
 from deepbelief.data.unit_coding import UnitCoding
 from deepbelief.estimators.base import chosen, working_dtype
 from deepbelief.estimators.generative import UnitModel
-from deepbelief.training.devices import map_rows, require_memory
+from deepbelief.training.devices import require_memory
+from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Examples, blocks, take
 from deepbelief.training.run import Run, identity
 from deepbelief.training.update import Plan

@@ -12,8 +12,9 @@ from deepbelief.core.mixture import Components, Mixture
 from deepbelief.core.randomness import new_key
 from deepbelief.estimators.base import chosen, estimator
 from deepbelief.estimators.generative import Imputer
-from deepbelief.training.devices import map_rows, precisely, require_memory
+from deepbelief.training.devices import precisely, require_memory
 from deepbelief.training.loop import train
+from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Examples, Rows, take
 from deepbelief.training.run import Run
 

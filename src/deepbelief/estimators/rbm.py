@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from deepbelief import archive
-from deepbelief.core import annealing, rbm
+from deepbelief.core import annealing, enumeration, rbm
 from deepbelief.core.annealing import Partition
 from deepbelief.core.contrastive import Carry, Centred, Contrastive, normalisable
 from deepbelief.core.randomness import new_key
@@ -20,8 +20,9 @@ from deepbelief.estimators import rules
 from deepbelief.estimators.base import chosen, estimator, is_auto, rng_from
 from deepbelief.estimators.generative import Imputer, coded_rows, has_missing
 from deepbelief.estimators.layer import LayerModel, Role, pretraining_epochs
-from deepbelief.training.devices import cast, map_rows, precisely
+from deepbelief.training.devices import cast, precisely
 from deepbelief.training.loop import train
+from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Examples, Rows, spread, take
 from deepbelief.training.run import Run
 from deepbelief.training.update import Plan
@@ -281,9 +282,9 @@ class RBM(LayerModel, Imputer):
         identity = archive.fingerprint(machine.layer)
         if n_chains is None and n_temperatures is None and identity in self.partition_:
             return self.partition_[identity]
-        if n_chains is None and n_temperatures is None and annealing.is_enumerable(machine):
+        if n_chains is None and n_temperatures is None and enumeration.is_enumerable(machine):
             with precisely(self.device, np.float64):
-                exact = float(logsumexp(annealing.enumerated_log_weights(cast(machine, "d"))))
+                exact = float(logsumexp(enumeration.enumerated_log_weights(cast(machine, "d"))))
             result = Partition(exact, 0.0, exact, True)
         else:
             n_chains = _REVERSE_CHAINS if n_chains is None else n_chains

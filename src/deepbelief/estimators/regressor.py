@@ -12,7 +12,7 @@ from deepbelief.data.unit_coding import mean_and_deviation
 from deepbelief.estimators import calibration
 from deepbelief.estimators.base import estimator
 from deepbelief.estimators.supervised import SupervisedDBN
-from deepbelief.training.devices import map_rows
+from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Rows, Selected, spread
 
 

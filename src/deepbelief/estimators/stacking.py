@@ -16,8 +16,8 @@ from deepbelief.estimators.autoencoder import DenoisingAutoencoder
 from deepbelief.estimators.base import Trainable, chosen
 from deepbelief.estimators.layer import LayerModel, Role
 from deepbelief.estimators.rbm import RBM
-from deepbelief.training.devices import map_rows
 from deepbelief.training.loop import train
+from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Computed, Examples, Rows, held, spread, take
 from deepbelief.training.run import Run
 

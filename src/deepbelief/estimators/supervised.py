@@ -29,7 +29,7 @@ from deepbelief.estimators.fine_tuning import (
 )
 from deepbelief.estimators.layer import Role
 from deepbelief.estimators.stacking import Stacked
-from deepbelief.training.devices import map_rows
+from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Computed, Examples, Rows, Selected, held
 from deepbelief.training.run import Run
 

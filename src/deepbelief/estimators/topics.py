@@ -23,11 +23,9 @@ from deepbelief.estimators.base import (
     working_dtype,
 )
 from deepbelief.estimators.visual_words import VisualWords, are_images
-from deepbelief.training.devices import (
-    map_rows,
-    require_memory,
-)
+from deepbelief.training.devices import require_memory
 from deepbelief.training.loop import train
+from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Examples
 from deepbelief.training.run import Run
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from deepbelief.estimators.evaluation import evaluate
 from deepbelief.report.drawing import shorten
 from deepbelief.report.gallery import pictures
 from deepbelief.report.inputs import inner, n_rows, some_rows
 from deepbelief.report.predictions import MOST_PREDICTED
+from deepbelief.selection.evaluation import evaluate
 
 _MOST_LIKELIHOODS, _MOST_COLUMNS, _MOST_CLASSES = 2000, 100, 12
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"

@@ -11,7 +11,7 @@ import numpy as np
 from deepbelief.core.objective import Batch, Objective
 from deepbelief.core.randomness import new_key
 from deepbelief.core.records import Tree, aligned_copy, wide_jit
-from deepbelief.training.devices import block_size, padded
+from deepbelief.training.mapping import block_size, padded
 from deepbelief.training.rows import Examples, take
 from deepbelief.training.update import Plan
 

@@ -1,0 +1,59 @@
+"""Write api.md from the docstrings: ``make docs``."""
+
+import inspect
+from pathlib import Path
+
+import deepbelief
+from deepbelief import recipes, report
+from deepbelief.data.sources import load_data
+from deepbelief.estimators.base import TRAINING_PARAMETERS
+from deepbelief.estimators.stacking import STACK_PARAMETERS
+from deepbelief.estimators.supervised import NETWORK_PARAMETERS
+
+SHARED = {
+    "Training parameters": TRAINING_PARAMETERS,
+    "Stack parameters": STACK_PARAMETERS,
+    "Network parameters": NETWORK_PARAMETERS,
+}
+
+
+def call(name, function):
+    parameters = inspect.signature(function).parameters.values()
+    plain = [part.replace(annotation=part.empty) for part in parameters if part.name != "self"]
+    return f"`{name}{inspect.Signature(plain)}`"
+
+
+def section(title, text):
+    return f"## {title}\n\n```text\n{text}\n```"
+
+
+def of_estimator(cls):
+    text = inspect.getdoc(cls)
+    for title, block in SHARED.items():
+        text = text.replace(inspect.cleandoc(block), f"(and the {title.lower()})")
+    lines = [section(cls.__name__, text), "", "| Method | |", "|---|---|"]
+    for name, method in inspect.getmembers(cls, inspect.isfunction):
+        if method.__module__.startswith("deepbelief") and not name.startswith(("_", "set_")):
+            summary = (inspect.getdoc(method) or "").partition("\n")[0].replace("|", "\\|")
+            lines.append(f"| {call(name, method)} | {summary} |")
+    return "\n".join(lines)
+
+
+def page():
+    public = {name: getattr(deepbelief, name) for name in deepbelief.__all__}
+    public |= {"data.sources.load_data": load_data}
+    public |= {f"recipes.{name}": getattr(recipes, name) for name in ("get", "names")}
+    public |= {f"report.{name}": getattr(report, name) for name in report.__all__}
+    parts = ["# API reference", "`make docs` builds this from the docstrings; `help()` has more."]
+    for name, thing in public.items():
+        if hasattr(thing, "fit"):
+            parts.append(of_estimator(thing))
+        else:
+            title = call(name, thing) if inspect.isfunction(thing) else name
+            parts.append(section(title, inspect.getdoc(thing)))
+    parts += [section(title, inspect.cleandoc(block)) for title, block in SHARED.items()]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("api.md").write_text(page(), encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Scoring fitted models, and choosing among settings."""
