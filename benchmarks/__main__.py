@@ -18,7 +18,7 @@ HEADINGS = (
 
 def line(name, result, rate):
     ours, *_ = each = result.contenders.values()
-    ratios = (f"{ratio:.1f}× {who}" for who, ratio in result.ratios().items())
+    ratios = (f"{ratio:.{1 + (ratio < 1)}f}× {who}" for who, ratio in result.ratios().items())
     cells = (
         name,
         f"{ours.first:.2f}",

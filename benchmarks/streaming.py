@@ -5,6 +5,7 @@ mapped files, which the kernel drops when it needs the room.
 """
 
 import argparse
+import os
 import resource
 import subprocess
 import sys
@@ -23,7 +24,7 @@ import deepbelief as db
 WIDTH, BLOCK = 256, 50_000
 SETTINGS = {
     "layers": [32, 16], "layers__n_epochs": 1, "layers__batch_size": 512, "n_epochs": 1,
-    "batch_size": 512, "random_state": 0,
+    "batch_size": 512, "coding": "linear", "random_state": 0,
 }  # fmt: skip
 SPARSE_FIT = f"""
 import numpy as np, deepbelief
@@ -31,7 +32,7 @@ from scipy.sparse import csr_array
 parts = [np.load(name + ".npy", mmap_mode="r") for name in ("data", "indices", "indptr")]
 y = np.load("y.npy")
 X = csr_array(tuple(parts), shape=(len(y), {WIDTH}))
-deepbelief.DBNClassifier(**{SETTINGS}).fit(X, y).save("model")
+deepbelief.DBNClassifier().set_params(**{SETTINGS}).fit(X, y).save("model")
 """
 
 
@@ -88,7 +89,9 @@ def as_sparse(folder, n_rows):
 def capped(arguments, folder, cap):
     """The seconds that Python takes with these arguments, and the most that it holds of its own."""
     start, peak = time.perf_counter(), 0
-    process = subprocess.Popen([sys.executable, *arguments], cwd=folder)
+    # Arrow's own allocator reserves 1 GB of addresses, which this kind of cap would count.
+    environment = os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+    process = subprocess.Popen([sys.executable, *arguments], cwd=folder, env=environment)
     resource.prlimit(process.pid, resource.RLIMIT_DATA, (cap, cap))
     while process.poll() is None:
         memory = psutil.Process(process.pid).memory_info()

@@ -79,6 +79,14 @@ def test_a_stack_learns_the_same_from_disk_with_nothing_held(shrink):
     np.testing.assert_allclose(streamed, usual, atol=1e-5)
 
 
+def test_narrow_rows_are_computed_from_few_wide_ones_at_a_time(shrink):
+    shrink()
+    wide, sizes = rng.random((300, 400)), []
+    narrow = rows.Computed(lambda part: sizes.append(part.size) or part[:, :2], 2, wide)
+    np.testing.assert_array_equal(narrow[10:], wide[10:, :2])
+    assert max(sizes) <= 4 * rows.BLOCK_CELLS
+
+
 def test_a_large_npy_file_is_mapped(shrink, tmp_path):
     np.save(tmp_path / "x.npy", values := rng.random((50, 4)))
     shrink(arrays)

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from deepbelief.core import rbm, stack
 from deepbelief.core.stack import JointPretraining, Skips
 from deepbelief.core.units import Units
+from deepbelief.data.storage import is_large
 from deepbelief.data.unit_coding import UnitCoding
 from deepbelief.estimators.autoencoder import DenoisingAutoencoder
 from deepbelief.estimators.base import Trainable, chosen
@@ -56,7 +57,8 @@ class _Activations:
                 machine.hidden.width,
                 self.input(index)["x"],
             )
-            self.outputs[index] = held(rows)
+            # Data that is streamed may have been left on disk for want of memory.
+            self.outputs[index] = held(rows, 1 / 8 if is_large(self.examples["x"].shape) else 1)
             needed = {low for low, _ in self.skips} | {-1, index}
             self.outputs = {i: rows for i, rows in self.outputs.items() if i in needed}
         return self.outputs[index]

@@ -103,9 +103,9 @@ def train(
             measurer(objective, validation) if isinstance(validation, Examples) else validation
         )
 
-        def observe(epoch: int) -> bool:
+        def observe(epoch: int, figures: dict[str, float] | None = None) -> bool:
             result = finish(replicas.local(state.result))
-            entry: dict[str, Any] = {"phase": name, "epoch": epoch, **measure(result)}
+            entry: dict[str, Any] = {"phase": name, "epoch": epoch, **(figures or measure(result))}
             # Training may pass through bad states, but must not end worse than knowing nothing.
             slack = 0.25 if epoch == plan.n_epochs else objective.tolerated_rise
             monitor.check(entry["loss"], result, plan, name, slack)
@@ -129,8 +129,9 @@ def train(
             step, state = 0, replicas.copied(_like(state, cluster.agreed(_host(state))))
             start = finish(replicas.local(state.result))
             nothing = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), start)
-            monitor = Monitor(max(measure(start)["loss"], measure(nothing)["loss"]))
-            observe(0)
+            figures = measure(start)
+            monitor = Monitor(max(figures["loss"], measure(nothing)["loss"]))
+            observe(0, figures)
 
         key = new_key(run.rng("steps"))
         penalties = Penalties(*map(float, (plan.l1, plan.l2, plan.weight_decay, plan.averaging)))
@@ -175,7 +176,8 @@ def train(
     run.history.extend(
         {**row, "kept": row["epoch"] == monitor.best_epoch} for row in monitor.history
     )
-    return Trained(final, monitor.best_loss, {"state": _host(state), "step": earlier_steps + step})
+    leaves = jax.device_get(jax.tree.leaves(replicas.local(state)))
+    return Trained(final, monitor.best_loss, {"state": leaves, "step": earlier_steps + step})
 
 
 def _remark(entry: dict[str, Any]) -> str:

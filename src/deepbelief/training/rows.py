@@ -55,6 +55,10 @@ def spread(n_rows: int, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(n_rows, most, replace=False))
 
 
+def _numbers(index: np.ndarray | slice, n_rows: int) -> np.ndarray:
+    return np.arange(*index.indices(n_rows)) if isinstance(index, slice) else index
+
+
 class Computed:
     """A function of the same rows of one or more sources."""
 
@@ -63,7 +67,12 @@ class Computed:
         self.shape = (sources[0].shape[0], width)
 
     def __getitem__(self, index: np.ndarray | slice) -> np.ndarray:
-        return self.function(*(take(source, index) for source in self.sources))
+        # A few narrow rows may come from wide ones, which are then taken a piece at a time.
+        most = max(1, 4 * BLOCK_CELLS // sum(source.shape[1] for source in self.sources))
+        numbers = _numbers(index, self.shape[0])
+        if len(numbers) <= most:
+            return self.function(*(take(source, index) for source in self.sources))
+        return np.concatenate([self[numbers[i : i + most]] for i in range(0, len(numbers), most)])
 
 
 class Selected:
@@ -85,8 +94,7 @@ class Joined:
         self.shape = (first.shape[0] + second.shape[0], *first.shape[1:])
 
     def __getitem__(self, index: np.ndarray | slice) -> np.ndarray:
-        if isinstance(index, slice):
-            index = np.arange(*index.indices(self.shape[0]))
+        index = _numbers(index, self.shape[0])
         early = index < self.first.shape[0]
         first = take(self.first, index[early])
         second = take(self.second, index[~early] - self.first.shape[0])
@@ -95,11 +103,11 @@ class Joined:
         return result
 
 
-def held(rows: Rows) -> Rows:
-    """The rows computed once if they are dense and fit in the budget; else the view as it is."""
+def held(rows: Rows, share: float = 1.0) -> Rows:
+    """The rows computed once if they are dense and fit in this share of the budget."""
     if any(map(sparse.issparse, getattr(rows, "sources", ()))):
         return rows
-    if isinstance(rows, np.ndarray) or rows.shape[0] * rows.shape[1] > HELD_CELLS:
+    if isinstance(rows, np.ndarray) or rows.shape[0] * rows.shape[1] > share * HELD_CELLS:
         return rows
     result = np.empty(rows.shape, np.float32)
     for block in blocks(rows):
