@@ -53,6 +53,4 @@ def draw_curves(axes, table, title):
     for model, curves in table.groupby("model", sort=False)["curve"]:
         mean = np.mean(list(curves), axis=0)
         axes.plot(np.arange(1, len(mean) + 1), mean, label=model, linewidth=1)
-    axes.set(title=title, xlabel="Epoch of fine-tuning", ylabel="Test error, %", yscale="log")
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.yaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:g}"[0] in "2356" else "")
+    axes.set(title=title, xlabel="Epoch of fine-tuning", ylabel="Test error, %")
