@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_array
 
 from deepbelief.data import storage
 from deepbelief.data.cells import category_key, commonest_spellings, kind_of, name_key, parse_column
-from deepbelief.training.rows import Rows, blocks, take
+from deepbelief.training.rows import Rows, any_cell, blocks, take
 
 KINDS = ("number", "category", "date", "ignore")
 
@@ -188,8 +188,7 @@ class Columns:
         return np.where(values.isna(), np.nan, known.get_indexer(category_key(values)))
 
     def _finite(self, cells: Rows) -> Rows:
-        stored = cells.data if sparse.issparse(cells) else cells
-        if cells.dtype.kind == "f" and any(np.isinf(stored[b]).any() for b in blocks(stored)):
+        if cells.dtype.kind == "f" and any_cell(np.isinf, cells):
             for block in blocks(cells):
                 if (infinite := np.isinf(take(cells, block))).any():
                     row, column = np.argwhere(infinite)[0]

@@ -133,12 +133,8 @@ class FeatureCoding:
 
     def encode(self, cells: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
         plain = self.shared and len(self.form) == cells.shape[1]
-        if (
-            plain
-            and self.start[0] == 0
-            and self.span[0] == 1
-            and not np.isnan(cells.max(initial=0))
-        ):
+        unscaled = plain and self.start[0] == 0 and self.span[0] == 1
+        if unscaled and not np.isnan(cells.max(initial=0)):
             return np.clip(cells, 0, 1, out=aligned_empty(cells.shape, dtype), casting="unsafe")
         values = cells if plain else np.take(cells, self.column, axis=1)
         # Subtract in the cells' own precision: 1e9 ± 1 does not survive float32.

@@ -136,9 +136,8 @@ class Defaults:
                 adversarial_radius=0.18 * self._distance(),
                 trust=2.0,
             )
-        sized = self._sized(n_rows, 0.5 if self.shared else 0.2)
-        if self.shared and self.quality == "best":  # Its time goes into more networks instead.
-            sized = self._sized(n_rows, 0.25)
+        on_pixels = 0.25 if self.quality == "best" else 0.5  # "best" adds networks, not epochs.
+        sized = self._sized(n_rows, on_pixels if self.shared else 0.2)
         common = replace(
             sized,
             batch_size=max(sized.batch_size, 64),

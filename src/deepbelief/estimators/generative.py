@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from deepbelief.core.records import Tree
@@ -12,7 +11,16 @@ from deepbelief.data.unit_coding import UnitCoding
 from deepbelief.estimators import rules
 from deepbelief.estimators.base import Trainable, all_or_nothing, rng_from, working_dtype
 from deepbelief.training.mapping import map_rows
-from deepbelief.training.rows import Computed, Examples, Rows, Selected, blocks, held, take
+from deepbelief.training.rows import (
+    Computed,
+    Examples,
+    Rows,
+    Selected,
+    any_cell,
+    blocks,
+    held,
+    take,
+)
 from deepbelief.training.run import Run
 
 IMPOSSIBLE_CELL = -100.0
@@ -31,8 +39,7 @@ def per_block(function: Callable[[np.ndarray], np.ndarray], rows: Rows) -> np.nd
 
 
 def has_missing(rows: Rows) -> bool:
-    stored = rows.data if sparse.issparse(rows) else rows
-    return any(np.isnan(take(stored, block)).any() for block in blocks(stored))
+    return any_cell(np.isnan, rows)
 
 
 class UnitModel(Trainable):

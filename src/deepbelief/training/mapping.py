@@ -50,8 +50,7 @@ def map_rows(
             part = function(model, padded(block, size))
         return jax.tree.map(lambda leaf: np.asarray(leaf)[: len(block)], part)
 
-    def store(start: int, part: Tree = None) -> None:
-        part = compute(start) if part is None else part
+    def store(start: int, part: Tree) -> None:
         for whole, leaf in zip(jax.tree.leaves(result), jax.tree.leaves(part), strict=True):
             whole[start : start + size] = leaf
 
@@ -63,5 +62,6 @@ def map_rows(
     result = jax.tree.map(lambda leaf: np.empty((n_rows, *leaf.shape[1:]), leaf.dtype), first)
     store(0, first)
     with ThreadPoolExecutor(1 if in_turn else min(cpu_count(), _MOST_BLOCKS)) as pool:
-        list(pool.map(store, range(size, n_rows, size)))  # An error cancels the blocks that wait.
+        # An error cancels the blocks that wait.
+        list(pool.map(lambda start: store(start, compute(start)), range(size, n_rows, size)))
     return result

@@ -48,6 +48,12 @@ def blocks(rows: Rows) -> Iterator[slice]:
     return (slice(start, start + size) for start in range(0, rows.shape[0], size))
 
 
+def any_cell(test: Callable[[np.ndarray], np.ndarray], rows: Rows) -> bool:
+    """Whether a test holds for some cell. Of a sparse matrix, only the stored cells are tried."""
+    stored = rows.data if sparse.issparse(rows) else rows
+    return any(test(take(stored, block)).any() for block in blocks(stored))
+
+
 def spread(n_rows: int, most: int) -> np.ndarray:
     """Up to ``most`` row numbers: a sample that is always the same, in rising order."""
     if n_rows <= most:
