@@ -89,6 +89,14 @@ def test_a_file_without_a_header_may_lack_its_target(cli):
     assert json.loads(cli("evaluate", "m", "all.txt", "--json").out)["r2"] > 0.9
 
 
+def test_images_without_labels_come_from_gaps_and_from_a_file(cli):
+    np.save("images.npy", np.random.default_rng(0).random((30, 4, 4)))
+    np.save("labels.npy", np.tile([0, 1, np.nan], 10))
+    given = ["images.npy", "--labels", "labels.npy", "--unlabeled", "images.npy"]
+    told = cli("fit", *given, "-o", "m", *FAST, "--set", "activation=sigmoid").err
+    assert "20 rows of 4 × 4, and 40 without a target" in told
+
+
 def test_generative_commands(cli):
     gaps = TABLE.assign(heat=TABLE["heat"].mask(TABLE.index % 5 == 0))
     gaps.to_csv("gaps.csv", index=False)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from deepbelief.cli.files import require_writable
 from deepbelief.cli.options import (
     Data,
     Device,
@@ -19,7 +20,6 @@ from deepbelief.cli.options import (
     Seed,
     Target,
     reads_tables,
-    require_writable,
 )
 from deepbelief.cli.terminal import aligned, say
 

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from deepbelief.cli.files import require_writable
 from deepbelief.cli.job import Job
-from deepbelief.cli.options import Force, NewModel, Prior, grouped, reads_tables, require_writable
+from deepbelief.cli.options import Force, NewModel, Prior, grouped, reads_tables
 from deepbelief.cli.terminal import aligned, say
 
 

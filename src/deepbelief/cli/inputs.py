@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 import deepbelief
-from deepbelief.cli.options import cache_compiled_code
+from deepbelief.cli.files import cache_compiled_code
 from deepbelief.data.cells import category_key, name_key, parse_column
 from deepbelief.data.columns import Columns, listing
+from deepbelief.data.formats import ReadOptions
 from deepbelief.data.sources import load_data
-from deepbelief.data.tables import ReadOptions, read_table
+from deepbelief.data.tables import read_table
 
 _FROM_THE_END = {"last": -1}
 

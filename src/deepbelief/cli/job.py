@@ -1,12 +1,14 @@
 """What ``fit`` and ``search`` are both told: the data, and the model to train on it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from deepbelief.cli.options import Data, Device, Labels, Seed, Target, cache_compiled_code
+from deepbelief.cli.files import cache_compiled_code
+from deepbelief.cli.options import Data, Device, Labels, Seed, Target
 from deepbelief.cli.terminal import aligned, say
 
 Kind = Literal[
@@ -46,6 +48,13 @@ class Job:
     device: Device = "auto"
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no messages or progress.")] = False
 
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        """What --set gives."""
+        from deepbelief.cli import settings
+
+        return settings.parse(self.settings or [])
+
     def say(self, text: str) -> None:
         if not self.quiet:
             say(text)
@@ -55,7 +64,7 @@ class Job:
         from deepbelief.cli import settings, training_data
 
         cache_compiled_code()
-        parameters = more | settings.parse(self.settings or [])
+        parameters = more | self.parameters
         self.model = self.model or ("prior" if prior and not self.recipe else None)
         declared = {"number": self.number, "category": self.category, "date": self.date}
         rows = training_data.read(
@@ -84,7 +93,7 @@ class Job:
         from deepbelief.cli import settings
 
         parameters = {"random_state": self.seed, "device": self.device, "verbose": not self.quiet}
-        parameters |= settings.parse(self.settings or []) | more
+        parameters |= self.parameters | more
         if (columns := _columns(rows, parameters)) is not None:
             parameters["columns"] = columns
         estimator = settings.build(self.model, self.recipe, rows.task, parameters)

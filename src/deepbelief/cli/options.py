@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -72,32 +71,9 @@ def _read_options(
     ] = None,
     sheet: Annotated[str | None, Option(help="A workbook's sheet, by name or number.")] = None,
 ) -> Any:
-    from deepbelief.data.tables import ReadOptions
+    from deepbelief.data.formats import ReadOptions
 
     return ReadOptions(encoding, separator, decimal, header, day_first, sheet)
 
 
 reads_tables = grouped("reading", _read_options)
-
-
-def require_writable(path: Path | None, force: bool) -> None:
-    """Refuse, before any work is done, an output that would be lost or would destroy a file."""
-    if path is None:
-        return
-    if path.exists() and not path.is_file():
-        raise ValueError(f"{path} is not a regular file; name a file for the output.")
-    if path.exists() and not force:
-        raise ValueError(f"{path} exists; name another output, or add --force to replace it.")
-    if not os.access(path.resolve().parent, os.W_OK | os.X_OK):
-        raise ValueError(f"The folder of {path} does not exist or cannot be written to.")
-
-
-def cache_compiled_code() -> None:
-    """Let later commands reuse what this one compiles, unless the user set JAX's cache up."""
-    import jax
-
-    from deepbelief.data.datasets import cache_folder
-
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

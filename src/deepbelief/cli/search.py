@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from deepbelief.cli.files import require_writable
 from deepbelief.cli.job import Job
-from deepbelief.cli.options import Force, NewModel, grouped, reads_tables, require_writable
+from deepbelief.cli.options import Force, NewModel, grouped, reads_tables
 from deepbelief.cli.terminal import aligned
 
 
@@ -47,7 +48,7 @@ def search(
     results.require_format(table)
     if table.resolve() == output.resolve():
         raise ValueError("The table and the model need different files.")
-    fixed = settings.parse(job.settings or [])
+    fixed = job.parameters
     grid: dict[str, list[Any]] = {}
     for option in options or ():
         ((name, value),) = settings.parse([option]).items()

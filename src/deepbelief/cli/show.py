@@ -5,16 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from deepbelief.cli.options import (
-    Device,
-    Force,
-    Labels,
-    ModelFile,
-    Target,
-    cache_compiled_code,
-    reads_tables,
-    require_writable,
-)
+from deepbelief.cli.files import cache_compiled_code, require_writable
+from deepbelief.cli.options import Device, Force, Labels, ModelFile, Target, reads_tables
 from deepbelief.cli.terminal import say
 
 _DEMO_PAGE = Path("deepbelief-demo.html")

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from deepbelief.cli import inputs
+from deepbelief.data import storage
 from deepbelief.data.cells import category_key, commonest_spellings, kind_of, name_key, parse_column
 from deepbelief.data.columns import Columns, listing
+from deepbelief.data.formats import ReadOptions
 from deepbelief.data.sources import load_data
-from deepbelief.data.tables import ReadOptions
 
 MAX_INFERRED_CLASSES = 30
 """A target of at most this many whole numbers, which repeat, is taken as classes."""
@@ -115,7 +116,11 @@ def read(
         result.extras["y_val"] = y_val.astype(str) if y.dtype == object else y_val
     if unlabeled:
         more = _more_rows(unlabeled, result.X, options)
-        rest = more if rest is None else pd.concat([pd.DataFrame(rest), pd.DataFrame(more)])
+        if isinstance(rest, pd.DataFrame):
+            more = pd.concat([rest, more])
+        elif rest is not None:
+            more = storage.one_after_another(rest, more)
+        rest = more
     if rest is not None:
         result.extras["X_unlabeled"] = rest
     return result

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from deepbelief.data import arrays, images
 from deepbelief.data.datasets import find_dataset
-from deepbelief.data.tables import DEFAULT_OPTIONS, ReadOptions, read_table
+from deepbelief.data.formats import DEFAULT_OPTIONS, ReadOptions
+from deepbelief.data.tables import read_table
 
 
 @dataclass(frozen=True, eq=False)

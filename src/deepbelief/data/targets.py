@@ -9,6 +9,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
+from deepbelief.data.cells import category_key
 from deepbelief.data.columns import listing
 
 
@@ -46,6 +47,32 @@ def class_positions(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray
         unknown = pd.unique(y[positions < 0]).tolist()
         raise ValueError(f"{name} has labels that the training rows lack: {listing(unknown)}.")
     return positions.astype(np.int32)
+
+
+def matched(
+    y: Any, predicted: np.ndarray, classes: np.ndarray, owner: str
+) -> tuple[np.ndarray, np.ndarray, list[Any]]:
+    """Labels and predictions as positions in a list, and that list: the classes, then new labels.
+
+    Spelling is ignored, unless every label is a class as it stands.
+    """
+    y = present(y, len(predicted), owner)
+    if y.size != len(y):
+        raise ValueError(f"y must hold one label a row, but has the shape {y.shape}.")
+    names = pd.Series([*classes.tolist(), *y.ravel().tolist(), *predicted.tolist()], dtype=object)
+    keys, count = names.astype("str"), len(classes)
+    if not keys[count:].isin(keys[:count]).all():
+        keys = category_key(names)
+    new = ~keys.duplicated().to_numpy()
+    listed = new | (np.arange(len(keys)) < count)
+    places = np.flatnonzero(new[listed])[pd.Index(keys[new]).get_indexer(keys[count:])]
+    truth, guess = np.split(places, 2)
+    if truth.min() >= count:
+        raise ValueError(
+            f"None of the labels ({listing(names[listed].tolist()[count:], 5)}) is one of the "
+            f"model's classes ({listing(classes.tolist(), 5)})."
+        )
+    return truth, guess, names[listed].tolist()
 
 
 def numbers(y: Any, n_rows: int, owner: str) -> np.ndarray:

@@ -16,7 +16,7 @@ from sklearn.base import is_classifier, is_regressor
 from deepbelief.data import targets
 from deepbelief.data.columns import as_table
 from deepbelief.report.drawing import axes, bars, colorbar
-from deepbelief.report.inputs import image_shape, inner, label_positions, require, some_rows
+from deepbelief.report.inputs import image_shape, inner, require, some_rows
 from deepbelief.report.predictions import numeric_targets
 from deepbelief.training.rows import BLOCK_CELLS
 
@@ -28,11 +28,8 @@ _LEAST_PROBABILITY = 1e-6
 def _loss(model: Any, X: Any, y: Any) -> Callable[[Any], np.ndarray]:
     """A function from copies of the rows, one after another, to the loss on each copy."""
     if is_classifier(model):
-        y = targets.present(y, np.shape(X)[0], "The plot")
-        truth = label_positions(y, model.classes_)[0]
+        truth = targets.matched(y, model.predict(X), model.classes_, "The plot")[0]
         known = np.flatnonzero(truth < len(model.classes_))
-        if not known.size:
-            raise ValueError("None of the labels is one of the model's classes.")
 
         def log_loss(copies: Any) -> np.ndarray:
             chances = model.predict_proba(copies).reshape(-1, len(y), len(model.classes_))

@@ -10,7 +10,6 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from deepbelief.data.cells import category_key
 from deepbelief.data.feature_coding import FeatureCoding
 from deepbelief.training.rows import spread
 
@@ -67,20 +66,3 @@ def some_rows(X: Any, y: Any, most: int) -> tuple[Any, Any]:
     index = index[spread(len(index), most)]
     rows = _safe_indexing(X.tocsr() if sparse.issparse(X) else X, index)
     return rows, None if y is None else y[index]
-
-
-def label_positions(y: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, list[Any]]:
-    """Each label's position in a list of the classes followed by the unseen labels; that list.
-
-    As in ``evaluate``, spelling is ignored unless every label is a class as it stands.
-    """
-    if y.size != len(y):
-        raise ValueError(f"y must hold one label a row, but has the shape {y.shape}.")
-    labels = pd.Series([*classes.tolist(), *y.ravel().tolist()], dtype=object)
-    keys, count = labels.astype("str"), len(classes)
-    if not keys[count:].isin(keys[:count]).all():
-        keys = category_key(labels)
-    new = ~keys.duplicated().to_numpy()
-    listed = new | (np.arange(len(keys)) < count)
-    places = np.flatnonzero(new[listed])
-    return places[pd.Index(keys[new]).get_indexer(keys[count:])], labels[listed].tolist()

@@ -8,7 +8,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from deepbelief.data import targets
 from deepbelief.report.drawing import BLUE, GREY, axes, literal
-from deepbelief.report.inputs import label_positions, require, some_rows
+from deepbelief.report.inputs import require, some_rows
 
 MOST_PREDICTED = 20_000
 _MOST_CLASSES, _MOST_POINTS = 15, 2000
@@ -33,8 +33,8 @@ def plot_confusion_matrix(model: Any, X: Any, y: Any, *, ax: Axes | None = None)
     """
     require(is_classifier(model), model, "is no classifier, so it has no confusion matrix")
     X, y = some_rows(X, y, MOST_PREDICTED)
-    guess, known = label_positions(model.predict(X), model.classes_)
-    truth, names = label_positions(targets.present(y, len(guess), "The plot"), model.classes_)
+    known = model.classes_
+    truth, guess, names = targets.matched(y, model.predict(X), known, "The plot")
     wrong = truth != guess
     mistakes = np.bincount(np.concatenate([truth[wrong], guess[wrong]]), minlength=len(names))
     ranking = np.lexsort((-np.bincount(truth, minlength=len(names)), -mistakes))

@@ -11,22 +11,9 @@ from sklearn.model_selection import KFold
 from sklearn.utils import _safe_indexing
 
 from deepbelief.data import targets
-from deepbelief.data.cells import category_key
-from deepbelief.data.columns import listing
 
 
-def _label_figures(y: Any, predicted: np.ndarray, classes: np.ndarray) -> dict[str, float]:
-    def keys(labels: Any) -> np.ndarray:
-        exact = np.isin(np.asarray(y).astype(str), classes.astype(str)).all()
-        text = pd.Series(np.asarray(labels).ravel())
-        return (text.astype("str") if exact else category_key(text)).to_numpy(str)
-
-    truth, guess = keys(y), keys(predicted)
-    if not np.isin(truth, keys(classes)).any():
-        raise ValueError(
-            f"None of the labels ({listing(np.unique(truth).tolist(), 5)}) is one of the model's "
-            f"classes ({listing(classes.tolist(), 5)})."
-        )
+def _label_figures(truth: np.ndarray, guess: np.ndarray) -> dict[str, float]:
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(
         truth, guess, average="macro", zero_division=0
     )
@@ -54,8 +41,7 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Any) -> dict[str, flo
     owner = type(model).__name__
     if is_classifier(model):
         predicted = model.predict(X, **options)
-        labels = targets.present(y, len(predicted), owner)
-        return _label_figures(labels, predicted, model.classes_)
+        return _label_figures(*targets.matched(y, predicted, model.classes_, owner)[:2])
     if is_regressor(model):
         predicted = model.predict(X)
         y = targets.numbers(y, len(predicted), owner)
