@@ -21,26 +21,21 @@ from deepbelief.data.sources import load_data
 BINARY_SETS = ("dna", "mushrooms", "nips", "adult", "connect4")
 
 
-def classify(name, model, title):
+def classify(name, model):
     train, test = load_data(name), load_data(name, "test")
     took = fit(model, train.X, train.y)
-    yield f"{name}, {title}: {1 - model.score(test.X, test.y):.2%} error, {took}"
-
-
-def dbns():
-    yield from classify("mnist", recipes.get("dbns"), "dbns")
-    yield from classify("usps", recipes.get("dbns", batch_size=10, n_epochs=150), "dbns")
+    yield f"{name}: {1 - model.score(test.X, test.y):.2%} error, {took}"
 
 
 def coupled():
-    yield from classify("mnist", recipes.get("c-dbn"), "c-dbn")
+    yield from classify("mnist", recipes.get("c-dbn"))
 
 
 def joint():
     model = recipes.get(
         "mgs-dbn", layers=[300] * 4, layers__n_epochs=8, n_epochs=25, joint_epochs=2, verbose=True
     )
-    yield from classify("mnist", model, "mgs-dbn, four layers of 300")
+    yield from classify("mnist", model)
     yield str([(row["phase"], row["epoch"]) for row in model.history_ if row["kept"]])
 
 
@@ -129,9 +124,8 @@ def topics():
 TASKS = {
     task.__name__: task
     for task in (
-        *supervised.TASKS, dbns, coupled, joint, nade, made, rbm, rbm_mnist,
-        ising,
-        imputation, anomalies, topics,
+        *supervised.TASKS, coupled, joint, nade, made, rbm, rbm_mnist, ising, imputation,
+        anomalies, topics,
     )
 }  # fmt: skip
 

@@ -5,21 +5,16 @@ mapped files, which the kernel drops when it needs the room.
 """
 
 import argparse
-import os
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pyarrow as pa
 from numpy.lib.format import open_memmap
 from pyarrow import parquet
 
 import deepbelief as db
+from benchmarks.processes import measured
 
 WIDTH, BLOCK = 256, 50_000
 SETTINGS = {
@@ -86,22 +81,6 @@ def as_sparse(folder, n_rows):
     return ["-c", SPARSE_FIT]
 
 
-def capped(arguments, folder, cap):
-    """The seconds that Python takes with these arguments, and the most that it holds of its own."""
-    start, peak = time.perf_counter(), 0
-    # Arrow's own allocator reserves 1 GB of addresses, which this kind of cap would count.
-    environment = os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"}
-    process = subprocess.Popen([sys.executable, *arguments], cwd=folder, env=environment)
-    resource.prlimit(process.pid, resource.RLIMIT_DATA, (cap, cap))
-    while process.poll() is None:
-        memory = psutil.Process(process.pid).memory_info()
-        peak = max(peak, memory.rss - memory.shared)
-        time.sleep(0.05)
-    if process.returncode:
-        sys.exit(f"Training failed under a cap of {cap / 1e9:.2f} GB.")
-    return time.perf_counter() - start, peak
-
-
 def main():
     formats = {"npy": as_npy, "parquet": as_parquet, "sparse": as_sparse}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.streaming", description=__doc__)
@@ -116,7 +95,7 @@ def main():
             folder = Path(temporary)
             arguments = formats[name](folder, n_rows)
             size = sum(file.stat().st_size for file in folder.iterdir())
-            seconds, peak = capped(arguments, folder, size // 4)
+            seconds, peak = measured(arguments, folder, size // 4)
             accuracy = db.load(folder / "model").score(test, np.repeat(np.arange(4), 500))
         sizes = " | ".join(f"{count / 1e9:.2f}" for count in (size, size // 4, peak))
         print(f"| {name} | {sizes} | {seconds:.0f} | {accuracy:.1%} |", flush=True)
