@@ -35,6 +35,14 @@ def run_all(paper, trials, records, n_jobs):
     return failures
 
 
+def complete(paper, trials, records, n_jobs):
+    waiting = [trial for trial in trials if trial not in records]
+    if waiting and not os.environ.get("DEEPBELIEF_DATA"):
+        sys.exit("Set DEEPBELIEF_DATA to the folder of data sets that docs/papers.md describes.")
+    if waiting and (failures := run_all(paper, waiting, records, n_jobs)):
+        sys.exit(f"{failures} trials failed. The others are saved, and will not be run again.")
+
+
 def main(arguments=None):
     parser = argparse.ArgumentParser(prog="python -m experiments", description=__doc__)
     parser.add_argument("paper", choices=PAPERS)
@@ -47,11 +55,10 @@ def main(arguments=None):
     options = parser.parse_args(arguments)
     paper = importlib.import_module(f"experiments.{options.paper}")
     trials, records = paper.trials(options.scale), Records(options.results, options.paper)
-    waiting = [trial for trial in trials if trial not in records]
-    if waiting and not os.environ.get("DEEPBELIEF_DATA"):
-        sys.exit("Set DEEPBELIEF_DATA to the folder of data sets that docs/papers.md describes.")
-    if waiting and (failures := run_all(paper, waiting, records, options.jobs)):
-        sys.exit(f"{failures} trials failed. The others are saved, and will not be run again.")
+    complete(paper, trials, records, options.jobs)
+    if hasattr(paper, "follow_up"):
+        trials += [later for trial in trials for later in paper.follow_up(trial, records[trial])]
+        complete(paper, trials, records, options.jobs)
     figure = Figure(figsize=(11, 3.4), layout="constrained")
     print(*paper.report(records.table(trials), figure), sep="\n\n")
     figure.savefig(options.results / f"{options.paper}-{options.scale}.png", dpi=90)

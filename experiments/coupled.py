@@ -2,16 +2,16 @@
 
 from deepbelief import DenoisingAutoencoder, recipes
 from experiments import lenet
-from experiments.measuring import load, train_and_test
+from experiments.measuring import hand_signs, load, train_and_test
 from experiments.summaries import claims, draw_curves, gain, grid
 
-SIGNS = "sign_mnist_testonly"
-SLOW = "DBN at C-DBN's rate"
-RATES = {"C-DBN": 0.1, "DBN": 0.5, SLOW: 0.1, "SDAE": 0.5, "LeNet-5": 0.1}
+SIGNS = "signs"
+FAST = "C-DBN at the DBN's rate"
+RATES = {"C-DBN": 0.1, FAST: 0.5, "DBN": 0.5, "SDAE": 0.5, "LeNet-5": 0.1}
 BATCH_SIZE = 10  # The paper gives none, and one for all keeps its rates comparable.
 SCALES = {  # training rows, epochs a layer and epochs of fine-tuning: MNIST, signs, the sweep
     "quick": [(10_000, 5, 20), (None, 5, 30), (None, 5, 10)],
-    "paper": [(None, 30, 30), (None, 30, 200), (None, 30, 50)],
+    "paper": [(None, 10, 30), (None, 10, 200), (None, 10, 50)],
 }
 
 
@@ -25,9 +25,10 @@ def trials(scale):
 
 
 def run(part, data, model, p, rows, layer_epochs, n_epochs, seed):
+    split = hand_signs(fold=seed) if data == SIGNS else load(data, rows)
     if model == "LeNet-5":
-        return lenet.train_and_test(load(data, rows), RATES[model], BATCH_SIZE, n_epochs, seed)
-    own = {"coupling": (p, 1 - p)} if model == "C-DBN" else {"skips": None}
+        return lenet.train_and_test(split, RATES[model], BATCH_SIZE, n_epochs, seed)
+    own = {"coupling": (p, 1 - p)} if model in ("C-DBN", FAST) else {"skips": None}
     if model == "SDAE":
         training = {"optimizer": "sgd", "learning_rate": RATES[model], "batch_size": 20}
         own["layers"] = [DenoisingAutoencoder(width, **training) for width in (600, 200, 100)]
@@ -35,7 +36,7 @@ def run(part, data, model, p, rows, layer_epochs, n_epochs, seed):
         "c-dbn", learning_rate=RATES[model], batch_size=BATCH_SIZE, n_epochs=n_epochs,
         layers__n_epochs=layer_epochs, random_state=seed, **own,
     )  # fmt: skip
-    return train_and_test(network, load(data, rows), curve=True)
+    return train_and_test(network, split, curve=True)
 
 
 def report(table, figure):
@@ -50,9 +51,10 @@ def report(table, figure):
     yield claims(
         [
             *(
-                (f"{name}: C-DBN beats {rival}", claimed, gain(rows, "C-DBN", rival))
+                (f"{name}: {model} beats {rival}", claimed, gain(rows, model, rival))
                 for name, claimed, rows in (("MNIST", 0.06, mnist), ("Signs", 1.29, signs))
-                for rival in list(RATES)[1:]
+                for model in ("C-DBN", FAST)
+                for rival in list(RATES)[2:]
             ),
             ("Signs: C-DBN after 10 epochs beats DBN after 20", 1.56, gain(twice, "C-DBN", "DBN")),
             ("Signs: p = 0.1 beats p = 0.5", 0, gain(sweep.assign(model=sweep.p), 0.1, 0.5)),

@@ -20,7 +20,8 @@ def _start(side, n_classes, rng):
 def _stage(x, weights, bias):
     # As one product of shifted copies, which XLA runs faster than a convolution on a CPU.
     size = x.shape[1] - 4
-    patches = jnp.concatenate([x[:, i : i + size, j : j + size] for i, j in np.ndindex(5, 5)], -1)
+    strips = jnp.concatenate([x[:, :, j : j + size] for j in range(5)], -1)
+    patches = jnp.concatenate([strips[:, i : i + size] for i in range(5)], -1)
     h = jax.nn.sigmoid(patches @ weights + bias)
     return h.reshape(len(x), size // 2, 2, size // 2, 2, -1).mean((2, 4))
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.metrics import precision_recall_fscore_support
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import StratifiedGroupKFold, train_test_split
 
 from deepbelief.data.sources import load_data
 
-_WITHOUT_TEST_PART = {"cifar10_4k": "train", "sign_mnist_testonly": "test"}
 _compiling = []
 
 
@@ -25,14 +25,27 @@ class Split(NamedTuple):
 @functools.cache
 def load(name, n_rows=None):
     """The first ``n_rows`` training rows, and up to 10,000 test rows."""
-    if name in _WITHOUT_TEST_PART:
-        whole = load_data(name, _WITHOUT_TEST_PART[name])
+    if name == "cifar10_4k":  # It has no test part.
+        whole = load_data(name)
         parts = train_test_split(whole.X, whole.y, test_size=0.2, stratify=whole.y, random_state=0)
         X, X_test, y, y_test = parts
     else:
         train, test = load_data(name), load_data(name, "test")
         X, y, X_test, y_test = train.X, train.y, test.X, test.y
     return Split(X[:n_rows], y[:n_rows], X_test[:10_000], y_test[:10_000])
+
+
+@functools.cache
+def hand_signs(fold):
+    """One of five splits. Each photograph has about 21 altered copies, which stay on one side."""
+    whole = load_data("sign_mnist_testonly", "test")
+    X, y, photographs = whole.X, whole.y, np.zeros(len(whole.y), int)
+    for sign in np.unique(y):
+        tree = linkage(X[y == sign].reshape(np.sum(y == sign), -1), "single", "correlation")
+        photographs[y == sign] = photographs.max() + fcluster(tree, 0.05, "distance")
+    folds = StratifiedGroupKFold(shuffle=True, random_state=0).split(X, y, photographs)
+    train, test = list(folds)[fold]
+    return Split(X[train], y[train], X[test], y[test])
 
 
 def _note_compiling(event, seconds, **_):

@@ -25,6 +25,9 @@ class Records:
     def __contains__(self, trial):
         return _key(trial) in self.entries
 
+    def __getitem__(self, trial):
+        return self.entries[_key(trial)]["result"]
+
     def add(self, trial, result):
         text = json.dumps(result, default=_plain)
         result = json.loads(text, parse_float=lambda number: float(f"{float(number):.6g}"))
@@ -36,4 +39,4 @@ class Records:
 
     def table(self, trials):
         """A row for each of these trials, with its settings and its figures."""
-        return pd.DataFrame([trial | self.entries[_key(trial)]["result"] for trial in trials])
+        return pd.DataFrame([trial | self[trial] for trial in trials])
