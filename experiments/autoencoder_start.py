@@ -20,7 +20,7 @@ def trials(scale):
         {"data": data, "model": model, "batch_size": batch_size, "n_epochs": n_epochs, "seed": seed}
         for data, (batch_size, n_epochs) in sizes.items()
         for model in MODELS
-        for seed in range(3)
+        for seed in range(5)
     ]
 
 

@@ -61,7 +61,8 @@ def _autoencoder_paper(name: str, batch_size: int = 100, n_epochs: int = 50) -> 
     def sparse() -> DenoisingAutoencoder:
         return denoising().set_params(sparsity_target=0.05, sparsity_weight=0.05)
 
-    rbms, tuning = _rbms([100, 100], training(0.1)), training(1.5) | {"l2": 2e-5}
+    rbms = _rbms([100, 100], training(0.1))
+    tuning = training(1.0 if name == "dbnn" else 1.5) | {"l2": 2e-5}
     layers = {
         "dbns": [clone(rbms[0]).set_params(init=sparse()), rbms[1]],
         "dbn": rbms,
@@ -92,7 +93,12 @@ def _nade(**options: Any) -> NADE:
 
 
 def _supdocnade(**options: Any) -> SupDocNADEClassifier:
-    return SupDocNADEClassifier(weighting="counts", activation="relu", dropout=0.0, **options)
+    # Averaging does nothing once a rate has fallen to zero, and no one rate of plain SGD suits
+    # documents of every length.
+    return SupDocNADEClassifier(
+        weighting="counts", activation="relu", dropout=0.0, schedule="constant", learning_rate=5e-4,
+        **options,
+    )  # fmt: skip
 
 
 _AUTOENCODER_PAPER = ("dbns", "dbn", "sdae", "sda-dbn2", "sda2-dbn2", "dbnn")
