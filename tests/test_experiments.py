@@ -12,7 +12,7 @@ from experiments.__main__ import PAPERS, main
 from experiments.records import Records
 
 RESULTS = Path(__file__).parents[1] / "experiments/results"
-AT_FULL_SIZE = ("autoencoder_start", "pas_nade", "coupled")
+AT_FULL_SIZE = ("autoencoder_start", "prior_knowledge", "pas_nade", "coupled")
 
 
 @pytest.mark.parametrize(
