@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import deepbelief
-from deepbelief.cli.files import cache_compiled_code
+from deepbelief.cli.cache import cache_compiled_code
 from deepbelief.data.cells import category_key, name_key, parse_column
 from deepbelief.data.columns import Columns, listing
 from deepbelief.data.formats import ReadOptions

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
-from deepbelief.cli.files import cache_compiled_code
+from deepbelief.cli.cache import cache_compiled_code
 from deepbelief.cli.options import Data, Device, Labels, Seed, Target
 from deepbelief.cli.terminal import aligned, say
 

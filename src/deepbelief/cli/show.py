@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from deepbelief.cli.files import cache_compiled_code, require_writable
+from deepbelief.cli.cache import cache_compiled_code
+from deepbelief.cli.files import require_writable
 from deepbelief.cli.options import Device, Force, Labels, ModelFile, Target, reads_tables
 from deepbelief.cli.terminal import say
 
