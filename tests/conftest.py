@@ -29,3 +29,20 @@ def real_data():
     if not os.environ.get("DEEPBELIEF_DATA"):
         pytest.skip("DEEPBELIEF_DATA is not set")
     return Path(os.environ["DEEPBELIEF_DATA"])
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs a command in an empty folder, checks its status, and gives what it printed."""
+    from deepbelief.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        with pytest.raises(SystemExit) as ending:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert ending.value.code == status, printed.err
+        return printed
+
+    return run

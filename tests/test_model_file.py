@@ -1,8 +1,8 @@
 import json
+import os
 import struct
 
 import numpy as np
-import optax
 import pytest
 import safetensors.numpy
 from hypothesis import given, settings
@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 import deepbelief as db
-from deepbelief import archive
+from deepbelief.persistence import archive
 
 X = np.random.default_rng(0).integers(2, size=(30, 4))
 
@@ -28,7 +28,7 @@ def rewritten(saved, target, change):
         header = json.loads(file.metadata()["deepbelief"])
     tensors = safetensors.numpy.load_file(saved)
     change(header)
-    header["sha256"] = archive._digest(header["content"], tensors)
+    header["sha256"] = archive.checksum(header["content"], tensors)
     safetensors.numpy.save_file(tensors, target, {"deepbelief": json.dumps(header)})
     return target
 
@@ -72,14 +72,14 @@ def test_files_that_are_not_models(saved, tmp_path):
     [
         (lambda header: header.update(format_version=99), "newer format version 99"),
         (lambda header: header.update(kind="checkpoint"), "is a checkpoint file"),
-        (lambda header: header["content"].update({"class": "Path"}), "unknown kind of 'Path'"),
-        (lambda header: header["content"]["fitted"].update(__class__=1), "unknown kind"),
+        (lambda header: header["content"].update({"tag": "Path"}), "unknown kind of 'Path'"),
+        (lambda header: header["content"]["state"].update(__class__=1), "unknown kind"),
         (lambda header: header["content"]["fields"].update(surprise=1), "malformed"),
-        (lambda header: header["content"].update(fitted={}), "no fitted estimator"),
+        (lambda header: header["content"].update(state={}), "no fitted estimator"),
         (
-            lambda header: header["content"]["fitted"]["hidden_units_"]["fields"]["blocks"][
-                "tuple"
-            ][0]["fields"].update(count=10**12),
+            lambda header: header["content"]["state"]["hidden_units_"]["fields"]["blocks"]["tuple"][
+                0
+            ]["fields"].update(count=10**12),
             "sizes",
         ),
     ],
@@ -108,7 +108,7 @@ def test_a_full_disk_leaves_the_old_file(saved, tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     (tmp_path / "model").write_text("old")
-    monkeypatch.setattr(archive.os, "fsync", full)
+    monkeypatch.setattr(os, "fsync", full)
     with pytest.raises(OSError, match="No space"):
         db.load(saved).save(tmp_path / "model")
     assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("model", "old")]
@@ -117,7 +117,6 @@ def test_a_full_disk_leaves_the_old_file(saved, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (db.RBM(optimizer=optax.adam(0.1)), "optimizer holds a GradientTransformation"),
         (db.PriorKnowledgeClassifier(LogisticRegression()), "estimator holds a LogisticRegression"),
     ],
 )

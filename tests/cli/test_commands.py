@@ -11,7 +11,6 @@ import pytest
 from PIL import Image
 
 import deepbelief as db
-from deepbelief.cli import main
 
 FAST = ["--seed", "0", "--set", "n_networks=1", "--set", "layers=16", "--set", "n_epochs=40"]
 rng = np.random.default_rng(0)
@@ -27,19 +26,9 @@ TABLE = pd.DataFrame(
 )
 
 
-@pytest.fixture
-def cli(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def data(cli):
     TABLE.to_csv("data.csv", index=False)
-
-    def run(*arguments, status=0):
-        with pytest.raises(SystemExit) as ending:
-            main([str(argument) for argument in arguments])
-        printed = capsys.readouterr()
-        assert ending.value.code == status, printed.err
-        return printed
-
-    return run
 
 
 def read(printed):

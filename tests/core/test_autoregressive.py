@@ -9,13 +9,13 @@ from exact import assert_frequencies, states
 from scipy import sparse, stats
 from scipy.special import expit, logsumexp
 
+from deepbelief.coding.counts import random_part, shuffled_tokens
 from deepbelief.core import autoregressive, docnade, gaussian, mixture
 from deepbelief.core.autoregressive import Network, Shape, Weights
 from deepbelief.core.nade import FixedOrder, OrderAgnostic, masked
 from deepbelief.core.network import Dense
 from deepbelief.core.randomness import new_key
 from deepbelief.core.units import Block, Units
-from deepbelief.data.counts import random_part, shuffled_tokens
 
 BINARY = Units((Block("bernoulli", 3), Block("spin", 1)))
 DISCRETE = Units((Block("bernoulli", 2), Block("categorical", 2, 3)))

@@ -124,8 +124,8 @@ def test_images_of_mixed_size_depth_and_colour():
     save_image("a.png", np.full((2, 3), 0x8000, dtype=np.uint16))
     save_image("b.png", np.zeros((4, 4, 4), dtype=np.uint8))
     deep, transparent = load_data(".").X
-    assert_array_equal(deep, np.full((2, 3, 3), 128, dtype=np.uint8), strict=True)
-    assert_array_equal(transparent, np.full((4, 4, 3), 255))
+    assert_array_equal(deep, np.full((2, 3, 3), 0x8000, dtype=np.uint16), strict=True)
+    assert_array_equal(transparent, np.full((4, 4, 3), 65535))
 
 
 def test_train_and_test_folders_are_parts_not_classes():

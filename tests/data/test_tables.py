@@ -50,7 +50,7 @@ VARIATIONS = {
     "titles": "Plant report, week 3\nExported,2024-04-01\n\n" + CLEAN,
     "padded titles": "Plant report,,,\nExported,2024-04-01,,\n,,,\n" + CLEAN,
     "ruled header": CLEAN.replace("load\n", "load\n---,---,---,---\n"),
-    "empty rows": CLEAN.replace("\n", "\n\n  \n,,,\n"),
+    "empty rows": CLEAN.replace("\n", "\n\n  \n") + ",,,\n\n,,,\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators on data": re.sub(r"(\d)\n", r"\1,\n", CLEAN),
     "day first": re.sub(DATE, r"\3/\2/\1", CLEAN),
@@ -113,9 +113,9 @@ def test_standard_input(monkeypatch):
     pd.testing.assert_frame_equal(read_table("-"), EXPECTED)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
 def test_other_encodings_must_be_named(read, encoding):
-    with pytest.raises(ValueError, match="--encoding"):
+    with pytest.raises(ValueError, match="name its encoding"):
         read(CLEAN.encode(encoding))
     pd.testing.assert_frame_equal(read(CLEAN.encode(encoding), encoding=encoding), EXPECTED)
 
@@ -157,7 +157,7 @@ def test_headers_are_found(read, text, names):
 
 def test_the_header_option_settles_numbered_columns(read):
     text = "400,410,420\n0.3,0.1,0.2\n0.5,0.9,0.1\n"
-    with pytest.raises(ValueError, match="--header or --no-header"):
+    with pytest.raises(ValueError, match="column names or data"):
         read(text)
     assert list(read(text, header=True)) == ["400", "410", "420"]
     assert len(read(text, header=False)) == 3
@@ -171,14 +171,14 @@ def test_the_header_option_settles_numbered_columns(read):
         ("a,b\n1,2\n\n3\n4,5\n", "Line 4 has 1 cell where the table has 2"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 has 3 cells"),
         ("a,b\n1,2,3\n4,5,6\n", "Line 2 has 3 cells"),
-        ("x\n1,5\n2,5\n3,5\n", "--separator"),
+        ("x\n1,5\n2,5\n3,5\n", "ReadOptions(separator="),
         ("a,b,A \n1,2,3\n", "Two columns are named 'A'"),
-        ('a,b\n1,"x\n2,y\n3,z\n', "stray quote or an overlong cell in line 2"),
+        ('a,b\n1,"x\n2,y\n3,z\n', "stray quote in line 2"),
         ("Title\n\na,b\n1,2\n3,x\n5,6\n", "Column 'b' has 'x' in line 5"),
         ("a,b\nkg,m\n1,2\n3,4\n", "'kg' in line 2"),
-        ("a;b\n1.040;2\n676;3\n", "--decimal"),
-        ('a,b\n"1,040",2\n', "--decimal"),
-        ("a,b\n01/02/2024,1\n", "--day-first"),
+        ("a;b\n1.040;2\n676;3\n", "ReadOptions(decimal="),
+        ('a,b\n"1,040",2\n', "ReadOptions(decimal="),
+        ("a,b\n01/02/2024,1\n", "ReadOptions(day_first="),
         ("site,n\nOslo,1\nBern,2\nTotal,3\n", "totals in line 4"),
     ],
 )
@@ -259,7 +259,12 @@ def test_any_content_gives_a_table_or_a_one_sentence_message(tmp_path_factory, c
     except ValueError as error:
         assert re.fullmatch(r".+(; | takes ).+\.", str(error))
     else:
-        assert {str(dtype) for dtype in frame.dtypes} <= {"float64", "datetime64[us]", "str"}
+        assert {str(dtype) for dtype in frame.dtypes} <= {
+            "float64",
+            "datetime64[us]",
+            "timedelta64[us]",
+            "str",
+        }
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import deepbelief as db
-from deepbelief.archive import FORMAT_VERSION
+from deepbelief.persistence.archive import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent
 ROW = np.arange(60)
@@ -18,6 +18,13 @@ Y = np.array(["a", "b", "c"])[ROW % 3]
 COUNTS = ROW[:, None] % [2, 3, 5, 7]
 IMAGES = (ROW[:, None, None] * np.arange(16) * np.arange(16)[:, None] % 251).astype("u1")
 TABLE = pd.DataFrame({"u": np.sin(ROW), "v": 1e3 * np.cos(ROW), "kind": Y[::-1], "flag": ROW % 2})
+DATED = TABLE.assign(
+    day=pd.date_range("2024-01-01", periods=60, freq="5h", tz="Asia/Tokyo"),
+    open=ROW % 3 == 0,
+    count=(ROW**2 % 50).astype(float),
+    serial=ROW,
+)
+GAPS = TABLE.assign(u=TABLE["u"].mask(ROW % 4 == 0))
 
 
 def cases():
@@ -34,6 +41,9 @@ def cases():
         "regressor": (db.DBNRegressor([3], n_networks=2, **quick), TABLE, ROW),
         "prior": (db.PriorKnowledgeClassifier(network, prior_estimator=network), TABLE, Y),
         "nade_table": (db.NADE(3, n_orderings=2, **quick), TABLE, None),
+        "nade_dated": (db.NADE(3, n_orderings=1, **quick), DATED, None),
+        "named_units": (db.DBNClassifier([db.RBM(3, visible="gaussian")], **quick), GAPS, Y),
+        "annealed": (db.RBM(24, **quick), np.hstack([COUNTS % 2] * 6), None),
         "nade_binary": (db.NADE(3, n_orderings=2, **quick), COUNTS % 2, None),
         "made": (db.MADE(3, n_orderings=2, **quick), TABLE, None),
         "mixture": (db.BernoulliMixture(2, **quick), TABLE, None),
@@ -61,6 +71,26 @@ def test_old_files(version, name):
     model = db.load(FOLDER / f"v{version}" / f"{name}.safetensors")
     wanted = np.load(FOLDER / f"v{version}" / "outputs.npz")[name]
     np.testing.assert_allclose(outputs(model, cases()[name][1]), wanted, rtol=1e-4, atol=1e-5)
+
+
+def test_format_1_keeps_its_partition_function_and_its_types():
+    assert db.load(FOLDER / "v1/annealed.safetensors").log_partition() == pytest.approx(
+        np.load(FOLDER / "v1/outputs.npz")["partition"]
+    )
+    model = db.load(FOLDER / "v1/nade_dated.safetensors")
+    rows = model.sample(20, random_state=0)
+    assert [dtype.kind for dtype in rows.dtypes] == list("ffOfMbff")
+    assert (rows["count"] % 1 == 0).all() and rows["serial"].isna().all()
+    assert model.impute(DATED.assign(day=DATED["day"].shift()))["day"].dtype == DATED["day"].dtype
+
+
+@pytest.mark.parametrize("name", cases())
+def test_a_migrated_model_is_saved_whole(name, tmp_path):
+    old = db.load(FOLDER / f"v1/{name}.safetensors")
+    old.save(tmp_path / "new")
+    new, X = db.load(tmp_path / "new"), cases()[name][1]
+    assert vars(new).keys() == vars(old).keys()
+    np.testing.assert_array_equal(outputs(new, X), outputs(old, X))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import deepbelief as db
-from deepbelief import archive
+from deepbelief.persistence import archive
 
 rng = np.random.default_rng(0)
 LABELS = rng.integers(2, size=256)

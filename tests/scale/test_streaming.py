@@ -8,9 +8,9 @@ import pytest
 from scipy import sparse
 
 import deepbelief as db
+from deepbelief.coding.summary import Summary
 from deepbelief.data import arrays, storage
 from deepbelief.data.sources import load_data
-from deepbelief.data.summary import Summary
 from deepbelief.training import feed, rows
 
 rng = np.random.default_rng(0)

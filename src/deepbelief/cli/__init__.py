@@ -9,7 +9,8 @@ from typing import Any
 import typer
 
 from deepbelief.cli import apply, fit, search, show
-from deepbelief.cli.terminal import say
+from deepbelief.cli.terminal import say, warnings_as_lines
+from deepbelief.messages import command_line
 
 app = typer.Typer(
     help="Deep belief networks, RBMs, autoencoders and NADE: raw data in, a trained model out.",
@@ -38,7 +39,8 @@ def main(arguments: list[str] | None = None) -> None:
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
     try:
-        app(arguments, prog_name="deepbelief")
+        with command_line(), warnings_as_lines():
+            app(arguments, prog_name="deepbelief")
     except SystemExit as ending:
         status = ending.code
     except (OSError, ValueError, ImportError, MemoryError) as error:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from deepbelief.cli.files import require_writable
+from deepbelief.cli.files import Destination
 from deepbelief.cli.options import (
     Data,
     Device,
@@ -24,11 +24,17 @@ from deepbelief.cli.options import (
 from deepbelief.cli.terminal import aligned, say
 
 
-def _open(path: Path, device: str, method: str, output: Path | None, force: bool) -> Any:
-    require_writable(output, force)
-    from deepbelief.cli import inputs, results
+def _destination(output: Path | None, force: bool, *inputs: Any) -> Destination:
+    destination = Destination.checked(output, force, *inputs)
+    from deepbelief.data.tables.writing import require_format
 
-    results.require_format(output)
+    require_format(output)
+    return destination
+
+
+def _open(path: Path, device: str, method: str) -> Any:
+    from deepbelief.cli import inputs
+
     return inputs.open_model(path, device, method)
 
 
@@ -38,7 +44,7 @@ def _read(model: Any, *args: Any, **kwargs: Any) -> Any:
     return inputs.read_rows(model, *args, **kwargs)
 
 
-def _write(output: Path | None, kept: dict[str, Any], *parts: tuple[Any, Any]) -> None:
+def _write(output: Destination, kept: dict[str, Any], *parts: tuple[Any, Any]) -> None:
     """Write the carried columns, then each part's values under its names."""
     import pandas as pd
 
@@ -72,7 +78,8 @@ def predict(
     force: Force = False,
 ) -> None:
     """Predict the target of each row, in the order of the rows."""
-    model = _open(model_file, device, "predict", output, force)
+    destination = _destination(output, force, model_file, data, prior)
+    model = _open(model_file, device, "predict")
     classifies = hasattr(model, "classes_")
     if std if classifies else proba:
         raise ValueError("--proba is for a classifier, and --std for a regressor.")
@@ -92,7 +99,7 @@ def predict(
             ([word + suffix for suffix in suffixes], part)
             for word, part in zip(("prediction", "std"), values, strict=False)
         ]
-    _write(output, rows.kept, *parts)
+    _write(destination, rows.kept, *parts)
 
 
 @reads_tables
@@ -111,7 +118,7 @@ def evaluate(
 
     from deepbelief.selection.evaluation import evaluate as figures_of
 
-    model = _open(model_file, device, "score", None, False)
+    model = _open(model_file, device, "score")
     options = _prior_options(model, prior, reading)
     supervised = hasattr(model, "predict")
     rows = _read(
@@ -141,9 +148,10 @@ def transform(
     force: Force = False,
 ) -> None:
     """Write the activations of the top hidden layer for each row."""
-    model = _open(model_file, device, "get_feature_names_out", output, force)
+    destination = _destination(output, force, model_file, data)
+    model = _open(model_file, device, "get_feature_names_out")
     rows = _read(model, data, reading, keep)
-    _write(output, rows.kept, (model.get_feature_names_out(), model.transform(rows.X)))
+    _write(destination, rows.kept, (model.get_feature_names_out(), model.transform(rows.X)))
 
 
 @reads_tables
@@ -157,9 +165,10 @@ def score(
     force: Force = False,
 ) -> None:
     """Write each row's log-likelihood in nats. A low one marks an anomaly."""
-    model = _open(model_file, device, "score_samples", output, force)
+    destination = _destination(output, force, model_file, data)
+    model = _open(model_file, device, "score_samples")
     rows = _read(model, data, reading, keep)
-    _write(output, rows.kept, (["log_likelihood"], model.score_samples(rows.X)))
+    _write(destination, rows.kept, (["log_likelihood"], model.score_samples(rows.X)))
 
 
 @reads_tables
@@ -171,19 +180,17 @@ def impute(
     device: Device = "auto",
     force: Force = False,
 ) -> None:
-    """Write the table with its missing cells filled in."""
-    import pandas as pd
-
+    """Write the table with its missing cells filled in, and the others as they were."""
+    destination = _destination(output, force, model_file, data)
     from deepbelief.cli import results
+    from deepbelief.data.tables.writing import is_text
 
-    model = _open(model_file, device, "impute", output, force)
-    rows = _read(model, data, reading)
-    filled = model.impute(rows.X)
-    if isinstance(filled, pd.DataFrame):
-        results.write(filled, output, header=rows.table.attrs["header"])
+    model = _open(model_file, device, "impute")
+    rows = _read(model, data, reading, form="written" if is_text(output) else "typed")
+    if rows.is_table:
+        results.write(model.impute(rows.X), destination)
     else:
-        values = filled.toarray() if hasattr(filled, "toarray") else filled.reshape(len(filled), -1)
-        _write(output, {}, (model.columns_.labels, values))
+        results.write_rows(model.impute(rows.X), model.columns_, destination)
 
 
 def sample(
@@ -195,15 +202,8 @@ def sample(
     force: Force = False,
 ) -> None:
     """Draw new rows from a generative model."""
-    import numpy as np
+    destination = _destination(output, force, model_file)
+    from deepbelief.cli import results
 
-    model = _open(model_file, device, "sample", output, force)
-    rows, columns = model.sample(n_samples, random_state=seed), model.columns_
-    parts = [
-        (
-            [columns.labels[i]],
-            np.asarray(rows[:, i] if columns.container != "pandas" else rows.iloc[:, i]),
-        )
-        for i in columns.used
-    ]
-    _write(output, {}, *parts)
+    model = _open(model_file, device, "sample")
+    results.write_rows(model.sample(n_samples, random_state=seed), model.columns_, destination)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from deepbelief.cli.files import require_writable
+from deepbelief.cli.files import Destination
 from deepbelief.cli.job import Job
 from deepbelief.cli.options import Force, NewModel, Prior, grouped, reads_tables
 from deepbelief.cli.terminal import aligned, say
@@ -51,7 +51,7 @@ def fit(
     force: Force = False,
 ) -> None:
     """Train a model and save it. A row whose target is empty counts as unlabelled."""
-    require_writable(output if is_leader else None, force)
+    destination = Destination.checked(output if is_leader else None, force, *job.inputs, prior)
     if checkpoint is not None and checkpoint.resolve() == output.resolve():
         raise ValueError("The checkpoint and the model need different files.")
     more = {} if checkpoint is None else {"checkpoint": checkpoint}
@@ -61,7 +61,7 @@ def fit(
         _print_folds(estimator, rows, cv, given)
     estimator.fit(rows.X, rows.y, **rows.extras, **given)
     if is_leader:
-        job.save(estimator, rows, output)
+        job.save(estimator, rows, destination)
         if checkpoint is not None:
             checkpoint.unlink(missing_ok=True)
 

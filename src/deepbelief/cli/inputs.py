@@ -9,13 +9,24 @@ import pandas as pd
 
 import deepbelief
 from deepbelief.cli.cache import cache_compiled_code
-from deepbelief.data.cells import category_key, name_key, parse_column
-from deepbelief.data.columns import Columns, listing
+from deepbelief.coding.cells import clocks
+from deepbelief.coding.cells.categories import Vocabulary, name_key
+from deepbelief.coding.cells.spelling import Spelling
+from deepbelief.coding.cells.table import Source, attached_spellings, read_columns
+from deepbelief.coding.cells.text import Settled
+from deepbelief.coding.columns import Columns
+from deepbelief.coding.containers import natural
+from deepbelief.data import images
 from deepbelief.data.formats import ReadOptions
-from deepbelief.data.sources import load_data
-from deepbelief.data.tables import read_table
+from deepbelief.data.sources import load_as, load_data
+from deepbelief.data.tables import Form, read_table
+from deepbelief.messages import listing
 
 _FROM_THE_END = {"last": -1}
+
+
+def _position(wanted: str) -> int:
+    return int(wanted) if wanted.removeprefix("-").isdecimal() else _FROM_THE_END.get(wanted, 0)
 
 
 def find_column(table: pd.DataFrame, wanted: str) -> str:
@@ -24,7 +35,7 @@ def find_column(table: pd.DataFrame, wanted: str) -> str:
     for name in names:
         if name_key(name) == name_key(wanted):
             return name
-    position = int(wanted) if wanted.removeprefix("-").isdecimal() else _FROM_THE_END.get(wanted, 0)
+    position = _position(wanted)
     if not 0 < abs(position) <= len(names):
         raise ValueError(f"There is no column {wanted!r}; the columns are {listing(names)}.")
     return names[position - (position > 0)]
@@ -41,6 +52,20 @@ def as_targets(y: np.ndarray) -> pd.DataFrame:
     return table.set_axis(names, axis=1)
 
 
+def read_target(
+    table: pd.DataFrame, name: str, known: Spelling | None, reading: ReadOptions
+) -> tuple[Any, Spelling]:
+    """A column's values and spelling, whatever form the table has it in."""
+    source = Source(table[name], known, attached_spellings(table).get(name))
+    given, missing = Settled(reading.decimal, reading.day_first), list(map(str, reading.missing))
+    return next(read_columns({name: source}, given, missing))[1:]
+
+
+def as_series(values: Any, spelling: Spelling) -> pd.Series:
+    """A target's values. Times and durations are predicted in seconds."""
+    return natural(clocks.as_seconds(values) if spelling.kind in ("time", "duration") else values)
+
+
 def read_prior(source: str, classes: np.ndarray, reading: ReadOptions) -> Any:
     """A table whose header names the classes, or else plain numbers in the classes' order."""
     if Path(source).suffix.lower() in (".npy", ".npz"):
@@ -50,8 +75,7 @@ def read_prior(source: str, classes: np.ndarray, reading: ReadOptions) -> Any:
         table = read_table(source, replace(options, header=True))
     except ValueError:  # such as a first row with the same number twice
         return _as_given(read_table(source, options))
-    names = pd.Series(table.columns)
-    if set(category_key(names)) == set(category_key(pd.Series(classes))):
+    if set(Vocabulary(classes.tolist()).places(table.columns)) == set(range(len(classes))):
         return table
     return _as_given(read_table(source, options))
 
@@ -93,7 +117,7 @@ class Rows:
     """New rows for a fitted model."""
 
     X: Any
-    table: pd.DataFrame | None  # the whole table, if DATA is one
+    is_table: bool
     targets: pd.DataFrame | None
     kept: dict[str, Any] = field(default_factory=dict)  # columns to copy to the output
 
@@ -121,62 +145,62 @@ def select_labelled(X: Any, targets: pd.DataFrame, prior: Any) -> tuple[Any, np.
     return X[known], y, None if prior is None else prior[known], X[~known]
 
 
-def _positional_names(width: int, columns: Columns, source: dict[str, Any]) -> list[str]:
-    """Names for a table without a header: the training file's, with or without its targets."""
-    layouts = [
-        source["columns"],
-        [name for name in source["columns"] if name not in source["targets"]],
-        columns.labels,
-    ]
-    for names in layouts:
-        if len(names) == width:
-            return names
-    raise ValueError(
-        f"The model was trained on a file of {len(layouts[0])} columns without a header, "
-        f"{len(layouts[2])} of them inputs, but this file has {width}."
-    )
+def _options_for(model: Any, reading: ReadOptions, keep: list[str]) -> ReadOptions:
+    """How to read a table so that its columns mean what they did in training."""
+    columns, source = columns_of(model), getattr(model, "source_", {})
+    if columns is None or columns.names is None:
+        return replace(reading, raw=keep)
+    learned = ReadOptions.like(model)
+    options = replace(reading, kinds=learned.kinds, only=learned.only)
+    if source.get("header") is not False:
+        return options
+    # The layout is the training file's, with or without its targets and dropped columns.
+    inputs = [name for name in source["columns"] if name not in source["targets"]]
+    layouts = [source["columns"], inputs, columns.labels]
+    return replace(options, header=reading.header or False, names=layouts)
+
+
+def _target_spellings(model: Any, count: int) -> list[Spelling]:
+    learned = getattr(model, "source_", {}).get("spellings", [])
+    if hasattr(model, "classes_") and model.classes_.dtype.kind not in "iuf":
+        missing = learned[0].missing if learned else ()
+        return [Spelling("category", missing=missing)] * count
+    usable = len(learned) == count and all(each.kind != "category" for each in learned)
+    return learned if usable else [Spelling.declared("number")] * count
 
 
 def read_rows(
     model: Any, data: str, reading: ReadOptions, keep: list[str] | None = None,
     target: list[str] | None = None, labels: str | None = None, with_targets: bool = False,
+    form: Form = "typed",
 ) -> Rows:  # fmt: skip
     """Read DATA the way that the model's training data was read."""
-    columns, source = columns_of(model), getattr(model, "source_", {})
-    named = columns is not None and columns.names is not None
-    by_position = named and source.get("header") is False
+    source, keep = getattr(model, "source_", {}), keep or []
+    options = _options_for(model, reading, keep)
+    if any(_position(name) or options.parses(name) for name in keep):
+        form = "written"
     wanted = list(target or source.get("targets", ())) if with_targets and not labels else []
-    kinds: dict[str, Any] = {}
-    if columns is not None and named:
-        kinds = {columns.labels[index]: columns.kinds[index] for index in columns.used}
-    target_kind: Any = "category" if hasattr(model, "classes_") else "number"
-    if hasattr(model, "classes_") and model.classes_.dtype.kind in "iuf":
-        target_kind = "number"
-    options = replace(reading, kinds=kinds | dict.fromkeys(wanted, target_kind), raw=keep or ())
-    if by_position:
-        options = replace(reading, header=reading.header or False, only=())
-    elif named:
-        options = replace(options, only=[*kinds, *wanted], raw=())
-    dataset = load_data(data, "test", options)
+    if options.only is not None:
+        known = dict(zip(wanted, _target_spellings(model, len(wanted)), strict=True))
+        options = replace(options, kinds={**options.kinds, **known}, only=[*options.only, *wanted])
+    dataset = load_as(form, data, "test", options)
     given = read_labels(labels, reading) if labels else None
-    if not isinstance(dataset.X, pd.DataFrame):
+    table, kept = dataset.X, {}
+    if not isinstance(table, pd.DataFrame):
         if keep or target:
             raise ValueError(f"{data} has no named columns for --id or --target.")
         if given is None and dataset.y is not None:
             given = as_targets(dataset.y)
-        return Rows(dataset.X, None, given, {"file": dataset.names} if dataset.names else {})
-
-    def parsed(name: str, kind: Any) -> pd.Series:
-        return parse_column(table[name], kind, decimal=reading.decimal, day_first=reading.day_first)
-
-    table = dataset.X
-    if columns is not None and by_position:
-        table.columns = _positional_names(table.shape[1], columns, source)
-        table = table.assign(**{name: parsed(name, kind) for name, kind in kinds.items()})
-    if not target and not set(map(name_key, wanted)) <= set(map(name_key, table.columns)):
-        wanted = []  # The file lacks the targets of training, which only some commands need.
-    carried, wanted = ([find_column(table, name) for name in part] for part in (keep or (), wanted))
-    if wanted:
-        given = pd.DataFrame({name: parsed(name, target_kind) for name in wanted})
-    X = table if named else table.drop(columns=[*carried, *wanted])
-    return Rows(X, table, given, {name: table[name] for name in carried})
+        if dataset.names:
+            table, kept = images.at_depth(table, source.get("white")), {"file": dataset.names}
+    else:
+        if not target and not set(map(name_key, wanted)) <= set(map(name_key, table.columns)):
+            wanted = []  # The file lacks the targets of training, which only some commands need.
+        carried, wanted = ([find_column(table, name) for name in part] for part in (keep, wanted))
+        given, kept = table[wanted] if wanted else given, {name: table[name] for name in carried}
+        if options.only is None:
+            table = table.drop(columns=[*carried, *wanted])
+    if given is not None:
+        pairs = zip(given.columns, _target_spellings(model, given.shape[1]), strict=True)
+        given = pd.DataFrame({n: as_series(*read_target(given, n, s, reading)) for n, s in pairs})
+    return Rows(table, isinstance(table, pd.DataFrame), given, kept)

@@ -1,15 +1,17 @@
 """What ``fit`` and ``search`` are both told: the data, and the model to train on it."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Option
 
 from deepbelief.cli.cache import cache_compiled_code
+from deepbelief.cli.files import Destination
 from deepbelief.cli.options import Data, Device, Labels, Seed, Target
 from deepbelief.cli.terminal import aligned, say
+from deepbelief.messages import DataWarning
 
 Kind = Literal[
     "dbn", "rbm", "autoencoder", "nade", "made", "mixture", "docnade", "supdocnade", "prior"
@@ -55,15 +57,23 @@ class Job:
 
         return settings.parse(self.settings or [])
 
+    @property
+    def inputs(self) -> list[str | None]:
+        return [self.data, self.labels, self.unlabeled]
+
     def say(self, text: str) -> None:
         if not self.quiet:
             say(text)
 
     def prepare(self, reading: Any, prior: str | None = None, **more: Any) -> tuple[Any, Any]:
         """Read the data and say what it holds; give it, and the unfitted estimator."""
-        from deepbelief.cli import settings, training_data
+        from deepbelief.cli import settings, summary, training_data
 
         cache_compiled_code()
+        if self.quiet:
+            warnings.simplefilter("ignore", DataWarning)
+        if reading.missing:
+            self.parameters.setdefault("missing", list(reading.missing))
         parameters = more | self.parameters
         self.model = self.model or ("prior" if prior and not self.recipe else None)
         declared = {"number": self.number, "category": self.category, "date": self.date}
@@ -85,7 +95,11 @@ class Job:
         if hasattr(estimator, "top_words"):
             rows.extras.pop("X_unlabeled", None)
         if not self.quiet:
-            _announce(rows, training_data.describe(rows, _columns(rows, parameters)), estimator)
+            _announce(
+                rows,
+                summary.describe(rows.X, _columns(rows, parameters), parameters.get("missing")),
+                estimator,
+            )
         return rows, estimator
 
     def estimator(self, rows: Any, **more: Any) -> Any:
@@ -100,10 +114,13 @@ class Job:
         estimator.check_savable()
         return estimator
 
-    def save(self, estimator: Any, rows: Any, path: Path) -> None:
+    def save(self, estimator: Any, rows: Any, output: Destination) -> None:
+        from deepbelief.persistence import archive
+
         estimator.source_ = rows.source
-        estimator.set_params(checkpoint=None, verbose=False).save(path)
-        self.say(f"Saved {path}.")
+        data = archive.as_bytes("model", estimator.set_params(checkpoint=None, verbose=False))
+        output.write(lambda file: file.write(data))
+        self.say(f"Saved {output.path}.")
 
 
 def _columns(rows: Any, parameters: dict[str, Any]) -> Any:

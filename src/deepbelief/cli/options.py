@@ -70,10 +70,16 @@ def _read_options(
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")
     ] = None,
     sheet: Annotated[str | None, Option(help="A workbook's sheet, by name or number.")] = None,
+    missing: Annotated[
+        list[str] | None,
+        Option(metavar="VALUE", help="A value that stands for an empty cell. May be repeated."),
+    ] = None,
 ) -> Any:
     from deepbelief.data.formats import ReadOptions
 
-    return ReadOptions(encoding, separator, decimal, header, day_first, sheet)
+    return ReadOptions(
+        encoding, separator, decimal, header, day_first, sheet, missing=missing or ()
+    )
 
 
 reads_tables = grouped("reading", _read_options)

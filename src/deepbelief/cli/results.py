@@ -1,53 +1,48 @@
-"""Writing a table of results."""
+"""Writing a command's results."""
 
 import sys
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from deepbelief.archive import replacing
+from deepbelief.cli.files import Destination
 from deepbelief.cli.terminal import printable
-
-_FORMULA = r"(?![+-]?[\d.,]+(?:[eE][+-]?\d+)?$)\s*[=+\-@]|[\t\r]"
-
-
-def _inert(values: pd.Series, for_terminal: bool) -> pd.Series:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    if values.dtype.kind in "biufM":
-        return values
-    text = values.astype("str")
-    text = text.mask(text.astype(object).str.match(_FORMULA, na=False), "'" + text)
-    return text.map(printable, na_action="ignore") if for_terminal else text
+from deepbelief.coding.cells import text
+from deepbelief.coding.columns import Columns
+from deepbelief.coding.containers import as_table
+from deepbelief.data.tables import writing
+from deepbelief.training.rows import take
 
 
-def require_format(path: Path | None) -> None:
-    if path is not None and path.suffix.lower() in (".xlsx", ".xls", ".npz", ".json", ".html"):
-        raise ValueError(
-            f"Results cannot be written as {path.suffix}: use .csv, .tsv, .parquet or .npy."
-        )
-
-
-def write(table: pd.DataFrame, path: Path | None, header: bool = True) -> None:
+def write(table: pd.DataFrame, output: Destination) -> None:
     """Write in the format that the name's ending says, or CSV on standard output."""
+    if output.path is not None:
+        output.write(partial(writing.write_table, table, output.path))
+    elif sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
+        sys.stdout.writelines(
+            writing.as_text(table, ",", printable if sys.stdout.isatty() else None)
+        )
+    else:  # Another program reads it, and perhaps this one, whatever the locale is.
+        sys.stdout.buffer.writelines(piece.encode() for piece in writing.as_text(table, ","))
 
-    def write_text(target: Any, separator: str = ",") -> None:
-        for_terminal = path is None and sys.stdout.isatty()
-        safe = pd.concat([_inert(column, for_terminal) for _, column in table.items()], axis=1)
-        names = _inert(pd.Series(table.columns, dtype=object), for_terminal).tolist()
-        safe.to_csv(target, sep=separator, index=False, header=header and names)
 
-    if path is None:
-        write_text(sys.stdout)
+def write_rows(rows: Any, columns: Columns, output: Destination) -> None:
+    """Write rows that a model made, in its columns' spellings where the format is text."""
+    if isinstance(rows, np.ndarray) and rows.dtype != object and writing.is_array(output.path):
+        output.write(partial(np.save, arr=rows))
         return
-    suffixes = [suffix.lower() for suffix in path.suffixes]
-    with replacing(path) as draft:
-        if suffixes[-1:] == [".npy"]:
-            values = table.to_numpy()
-            with draft.open("wb") as file:
-                np.save(file, values.astype(str) if values.dtype == object else values)
-        elif suffixes[-1:] == [".parquet"]:
-            table.to_parquet(draft, index=False)
-        else:
-            write_text(draft, "\t" if ".tsv" in suffixes[-2:] else ",")
+    table = as_table(rows)
+    if not isinstance(table, pd.DataFrame):
+        table = pd.DataFrame(take(table, slice(None)))
+    parts = {index: table.iloc[:, index] for index in columns.used.tolist()}
+    spelled = [index for index in parts if columns[index].spelling.pattern]
+    cells = columns.cells(rows) if spelled else None
+    for index in spelled:
+        column, values = columns[index], columns[index].values(cells[:, index])  # type: ignore[index]
+        if writing.is_text(output.path):
+            parts[index] = pd.Series(text.write(values, column.spelling), dtype="str")
+        elif column.kind == "number" and (values % 1 == 0).all() and np.abs(values).max() < 2**63:
+            parts[index] = pd.Series(values.astype(np.int64))
+    write(pd.DataFrame({columns.labels[index]: part for index, part in parts.items()}), output)

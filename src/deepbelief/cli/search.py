@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from deepbelief.cli.files import require_writable
+from deepbelief.cli.files import Destination
 from deepbelief.cli.job import Job
 from deepbelief.cli.options import Force, NewModel, grouped, reads_tables
 from deepbelief.cli.terminal import aligned
@@ -40,12 +40,12 @@ def search(
 ) -> None:
     """Cross-validate several settings, then train the best on all rows and save it."""
     from deepbelief.cli import results, settings
+    from deepbelief.data.tables.writing import require_format
     from deepbelief.selection import search as searching
 
     table = table or output.with_suffix(".trials.csv")
-    for path in (output, table):
-        require_writable(path, force)
-    results.require_format(table)
+    model_file, table_file = (Destination.checked(p, force, *job.inputs) for p in (output, table))
+    require_format(table)
     if table.resolve() == output.resolve():
         raise ValueError("The table and the model need different files.")
     fixed = job.parameters
@@ -64,9 +64,11 @@ def search(
         job.say(f"Trying {len(chosen)} settings over {cv} folds.")
         scores = searching.compare(candidates, rows.X, rows.y, cv, **rows.extras)
     ranking = searching.ranking(chosen, scores)
-    results.write(ranking, table)
     for line in aligned([list(ranking), *ranking.head(10).round(4).astype(object).map(str).values]):
         job.say(line)
-    job.say(f"Saved {table}.")
-    best = job.estimator(rows, **chosen[ranking.index[0]])
-    job.save(best.fit(rows.X, rows.y, **rows.extras), rows, output)
+    try:  # Neither result is lost if the other cannot be written.
+        best = job.estimator(rows, **chosen[ranking.index[0]])
+        job.save(best.fit(rows.X, rows.y, **rows.extras), rows, model_file)
+    finally:
+        results.write(ranking, table_file)
+        job.say(f"Saved {table}.")

@@ -6,21 +6,19 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from deepbelief.cli.cache import cache_compiled_code
-from deepbelief.cli.files import require_writable
+from deepbelief.cli.files import Destination
 from deepbelief.cli.options import Device, Force, Labels, ModelFile, Target, reads_tables
 from deepbelief.cli.terminal import say
 
 _DEMO_PAGE = Path("deepbelief-demo.html")
 
 
-def _write_page(path: Path, model: Any, X: Any, y: Any, title: str) -> None:
-    from deepbelief.archive import replacing
+def _write_page(output: Destination, model: Any, X: Any, y: Any, title: str) -> None:
     from deepbelief.report import html_report
 
-    page = html_report(model, X, y, title=title)
-    with replacing(path) as draft:
-        draft.write_text(page, encoding="utf-8")
-    say(f"Wrote the report {path}.")
+    page = html_report(model, X, y, title=title).encode()
+    output.write(lambda file: file.write(page))
+    say(f"Wrote the report {output.path}.")
 
 
 def demo(
@@ -28,7 +26,7 @@ def demo(
     force: Force = False,
 ) -> None:
     """Train on scikit-learn's bundled digits, print the accuracy, and write a report."""
-    require_writable(output, force or output == _DEMO_PAGE)
+    destination = Destination.checked(output, force or output == _DEMO_PAGE)
     from deepbelief import DBNClassifier
     from deepbelief.data.sources import load_data
 
@@ -37,7 +35,7 @@ def demo(
     say(f"Training a deep belief network on {len(train.X):,} images of handwritten digits.")
     model = DBNClassifier(random_state=0, verbose=True).fit(train.X, train.y)
     print(f"Accuracy on {len(test.X)} unseen digits: {model.score(test.X, test.y):.1%}", flush=True)
-    _write_page(output, model, test.X, test.y, "Handwritten digits")
+    _write_page(destination, model, test.X, test.y, "Handwritten digits")
 
 
 @reads_tables
@@ -54,11 +52,11 @@ def report(
     force: Force = False,
 ) -> None:
     """Write one self-contained HTML page with the plots that apply to a model."""
-    require_writable(output, force)
+    destination = Destination.checked(output, force, model_file, data, labels)
     from deepbelief.cli import inputs
 
     model, X, y = inputs.open_model(model_file, device), None, None
     if data is not None:
         rows = inputs.read_rows(model, data, reading, None, target, labels, with_targets=True)
         X, y = (rows.X, None) if rows.targets is None else rows.labelled()[:2]
-    _write_page(output, model, X, y, model_file.name)
+    _write_page(destination, model, X, y, model_file.name)

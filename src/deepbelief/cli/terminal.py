@@ -1,7 +1,12 @@
 """Messages for the user. Their own text is shown as it is, and never acts on the terminal."""
 
 import sys
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from deepbelief.messages import DataWarning
 
 
 def printable(text: str) -> str:
@@ -12,6 +17,21 @@ def printable(text: str) -> str:
 def say(text: str) -> None:
     """One line on standard error."""
     print(printable(text), file=sys.stderr)
+
+
+@contextmanager
+def warnings_as_lines() -> Iterator[None]:
+    """Show each warning once, without the source line that Python would add."""
+    shown = set()
+
+    def show(message: Any, *_: Any, **__: Any) -> None:
+        if (line := " ".join(str(message).split())) not in shown:
+            shown.add(line)
+            say(f"Warning: {line}")
+
+    with warnings.catch_warnings(action="always", category=DataWarning):
+        warnings.showwarning = show
+        yield
 
 
 def aligned(rows: Iterable[Sequence[str]]) -> list[str]:

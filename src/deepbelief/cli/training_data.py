@@ -1,5 +1,6 @@
 """Reading DATA for ``fit``: which columns are inputs, which is the target, and what the task is."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -7,11 +8,20 @@ import numpy as np
 import pandas as pd
 
 from deepbelief.cli import inputs
-from deepbelief.data import storage
-from deepbelief.data.cells import category_key, commonest_spellings, kind_of, name_key, parse_column
-from deepbelief.data.columns import Columns, listing
+from deepbelief.coding import storage
+from deepbelief.coding.cells import text
+from deepbelief.coding.cells.categories import category_key, commonest_spellings, name_key
+from deepbelief.coding.cells.spelling import Spelling
+from deepbelief.coding.cells.table import attached_spellings
+from deepbelief.data import images
 from deepbelief.data.formats import ReadOptions
-from deepbelief.data.sources import load_data
+from deepbelief.data.sources import load_as, load_data
+from deepbelief.messages import listing
+
+_TIME_STEP = re.compile(
+    r"(.*[\W_])?(t|time|step|tick|cycle|period|epoch|round|trial|lag|age|"
+    r"(second|minute|hour|day|week|month|quarter|year)s?)([\W_].*)?"
+)
 
 MAX_INFERRED_CLASSES = 30
 """A target of at most this many whole numbers, which repeat, is taken as classes."""
@@ -28,32 +38,74 @@ class TrainingData:
     source: dict[str, Any] = field(default_factory=dict)  # what later commands need to know
 
 
-def _task_of(targets: pd.DataFrame) -> str:
-    if any(dtype.kind == "M" for dtype in targets.dtypes):
-        raise ValueError(
-            f"The target {listing(list(targets))} holds dates, which cannot be predicted."
-        )
-    values = targets.iloc[:, 0].dropna()
-    if targets.shape[1] > 1:
-        return "regress"
-    if values.dtype.kind not in "iuf":
+def _task_of(values: pd.Series, spelling: Spelling) -> str:
+    values = values.dropna()
+    few = values.nunique() <= max(2, min(MAX_INFERRED_CLASSES, len(values) // 5))
+    if spelling.kind == "category" or (few and _is_worded(spelling)):
         return "classify"
-    most = max(2, min(MAX_INFERRED_CLASSES, len(values) // 5))
-    return "classify" if (values % 1 == 0).all() and values.nunique() <= most else "regress"
+    return (
+        "classify" if few and spelling.kind == "number" and (values % 1 == 0).all() else "regress"
+    )
 
 
-def _as_labels(values: pd.Series) -> pd.Series:
+def _is_worded(spelling: Spelling) -> bool:
+    """Whether a label such as "36 months" or "08:00" would lose by being read as a number."""
+    has_unit = any(letter.isalpha() for letter in spelling.unit or "")
+    return bool(spelling.pattern) and (has_unit or spelling.kind != "number")
+
+
+def _as_labels(values: Any, spelling: Spelling) -> pd.Series:
     """Whole numbers if that changes no label; otherwise each label in its commonest spelling."""
-    text = parse_column(values, "category")
-    if text.dropna().str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
-        return text.astype(float).astype("Int64")
-    return category_key(text).map(commonest_spellings(text))
+    if spelling.kind == "number" and not _is_worded(spelling):
+        spelling = Spelling()
+    labels = pd.Series(text.write(values, spelling), dtype="str")
+    if labels.dropna().str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
+        return labels.astype(float).astype("Int64")
+    counts = labels.value_counts()
+    usual = commonest_spellings(counts.to_dict())
+    return labels.map({label: usual[category_key(label)] for label in counts.index})
 
 
-def _counts_rows(values: pd.Series) -> bool:
-    """Whether a column just numbers the rows, from 0 or 1."""
-    starts = values.dtype.kind == "f" and len(values) >= 20 and values.iloc[0] in (0, 1)
-    return bool(starts and (np.diff(values) == 1).all())
+def _coded_targets(
+    targets: pd.DataFrame, task: str | None, reading: ReadOptions
+) -> tuple[str, pd.DataFrame, list[Spelling]]:
+    """The task, the targets as it needs them, and their spellings."""
+    read = {name: inputs.read_target(targets, name, None, reading) for name in targets}
+    first = next(iter(read.values()))
+    task = task or ("regress" if len(read) > 1 else _task_of(inputs.as_series(*first), first[1]))
+    if task == "classify" and len(read) > 1:
+        raise ValueError("A classifier takes one target.")
+    if task == "classify":
+        return task, _as_labels(*first).to_frame(targets.columns[0]), [first[1]]
+    for name, (_, spelling) in read.items():
+        if spelling.kind == "date":
+            raise ValueError(
+                f"The target {listing([name])} holds dates, which cannot be predicted."
+            )
+        if spelling.kind == "category":
+            read[name] = inputs.read_target(targets, name, Spelling.declared("number"), reading)
+    table = pd.DataFrame({name: inputs.as_series(*each) for name, each in read.items()})
+    return task, table, [replace(s, unit=s.unit or "") for _, s in read.values()]
+
+
+def _counts_rows(name: str, values: pd.Series) -> bool:
+    """Whether a column just numbers the rows, from 0 or 1, and its name does not speak of time."""
+    if values.dtype.kind not in "iuf" or _TIME_STEP.fullmatch(name_key(name)):
+        return False
+    head = values.head(100).dropna()
+    starts = len(head) >= 20 and head.iloc[0] in (0, 1) and (np.diff(head) == 1).all()
+    return bool(starts and (np.diff(values.dropna()) == 1).all())
+
+
+def _without_empty_rows(X: Any) -> Any:
+    """A row of empty cells teaches nothing, and would make gaps of columns that have none."""
+    if not isinstance(X, pd.DataFrame):
+        return X
+    empty = np.ones(len(X), bool)
+    for _, column in X.items():
+        if not (empty := empty & column.isna().to_numpy()).any():
+            return X
+    return X[~empty]
 
 
 def read(
@@ -62,11 +114,9 @@ def read(
     unlabeled: str | None,
 ) -> TrainingData:  # fmt: skip
     """``supervised`` says whether the model needs a target; None leaves it to the data."""
-    forced: dict[str, Any] = (
-        dict.fromkeys(target, "category" if task == "classify" else "number") if task else {}
-    )
+    forced: dict[str, Any] = dict.fromkeys(target, "category") if task == "classify" else {}
     options = replace(reading, kinds=forced | kinds, raw=drop)
-    dataset = load_data(data, "train", options)
+    dataset = load_as("typed", data, "train", options)
     result = TrainingData(dataset.X)
     targets = None if dataset.y is None else inputs.as_targets(dataset.y)
     if isinstance(dataset.X, pd.DataFrame):
@@ -77,7 +127,7 @@ def read(
         result.X = table.drop(columns=[*target, *drop])
         result.kinds = {inputs.find_column(table, name): kind for name, kind in kinds.items()}
         if result.X.shape[1] > 1:
-            numbering = [name for name, values in result.X.items() if _counts_rows(values)]
+            numbering = [name for name, values in result.X.items() if _counts_rows(name, values)]
             result.kinds = dict.fromkeys(numbering, "ignore") | result.kinds
         if target and result.kinds.get(target[0]) == "category":
             task = task or "classify"
@@ -88,6 +138,8 @@ def read(
         raise ValueError(f"{data} has no named columns; give its targets with --labels.")
     elif dataset.X.dtype == object and supervised is None:
         raise ValueError("The images differ in size; resize them, or use --recipe pas-supdocnade.")
+    elif dataset.names:
+        result.source = {"white": images.white_of(dataset.X)}
     if labels:
         targets = inputs.read_labels(labels, reading)
     if dataset.X_val is not None and (
@@ -98,14 +150,8 @@ def read(
     if targets is None or supervised is False:
         if supervised or task or prior or unlabeled:
             raise ValueError("These options need a target: name its column with --target.")
-        return result
-    result.task = task or _task_of(targets)
-    if result.task == "regress":
-        targets = targets.apply(parse_column, kind="number")
-    elif targets.shape[1] > 1:
-        raise ValueError("A classifier takes one target.")
-    else:
-        targets = _as_labels(targets.iloc[:, 0]).to_frame()
+        return replace(result, X=_without_empty_rows(result.X))
+    result.task, targets, result.source["spellings"] = _coded_targets(targets, task, reading)
     given = None
     if prior:
         given = inputs.read_prior(prior, np.unique(targets.dropna()), reading)
@@ -115,47 +161,28 @@ def read(
         y_val = np.asarray(dataset.y_val)
         result.extras["y_val"] = y_val.astype(str) if y.dtype == object else y_val
     if unlabeled:
-        more = _more_rows(unlabeled, result.X, options)
+        more = _more_rows(unlabeled, result, options)
         if isinstance(rest, pd.DataFrame):
             more = pd.concat([rest, more])
         elif rest is not None:
             more = storage.one_after_another(rest, more)
         rest = more
-    if rest is not None:
+    if rest is not None and (rest := _without_empty_rows(rest)).shape[0]:
         result.extras["X_unlabeled"] = rest
     return result
 
 
-def _more_rows(source: str, like: Any, options: ReadOptions) -> Any:
+def _more_rows(source: str, labelled: TrainingData, options: ReadOptions) -> Any:
+    like = labelled.X
     if not isinstance(like, pd.DataFrame):
-        return load_data(source).X
-    kinds = {name: kind_of(dtype) for name, dtype in like.dtypes.items()}
-    table = load_data(source, options=replace(options, kinds=kinds, only=list(kinds))).X
+        more = load_data(source, options=options)
+        return images.at_depth(more.X, labelled.source.get("white")) if more.names else more.X
+    kinds = {name: each for name, each in attached_spellings(like).items() if name in like}
+    options = replace(options, kinds=kinds, only=list(kinds))
+    if not labelled.source["header"]:
+        options = replace(options, header=False, names=[labelled.source["columns"], list(like)])
+    table = load_as("typed", source, "train", options).X
     if not isinstance(table, pd.DataFrame):
         raise ValueError(f"{source} must be a table, as the labelled rows are.")
     spelled = {name_key(name): name for name in like}
     return table.rename(columns=lambda name: spelled.get(name_key(name), name))
-
-
-def describe(data: TrainingData, declared: Any) -> list[tuple[str, str, str]]:
-    """A row of text for each column: its name, how it is read, and what it holds."""
-    if not isinstance(data.X, pd.DataFrame):
-        return []
-    rows = []
-    columns, cells = Columns.learn(data.X, declared)
-    for index, (name, kind) in enumerate(zip(columns.labels, columns.kinds, strict=True)):
-        values = cells[:, index]
-        empty = int(np.isnan(values).sum())
-        if kind == "ignore":
-            kind, text = "identifier", "not learned from"
-        elif empty == len(values):
-            text = "no values"
-        elif kind == "category":
-            text = f"{len(columns.categories[index])}: {listing(columns.categories[index], 4)}"
-        else:
-            ends = np.nanmin(values), np.nanmax(values)
-            text = " to ".join(
-                str(pd.Timestamp(end, unit="s")) if kind == "date" else f"{end:g}" for end in ends
-            )
-        rows.append((name, kind, text + f" ({empty} empty)" * (0 < empty < len(values))))
-    return rows

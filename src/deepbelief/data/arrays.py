@@ -1,13 +1,16 @@
 """Read NumPy and idx files."""
 
 import gzip
+import math
+import zipfile
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
-from deepbelief.data.formats import reading
+from deepbelief.coding import limits
+from deepbelief.data.formats import reading, require_room_to_unpack
 from deepbelief.training.rows import HELD_CELLS
 
 Part = Literal["train", "test"]
@@ -22,6 +25,8 @@ def read_numpy(path: Path, part: Part) -> Arrays:
 
     A large .npy file is mapped into memory, not read.
     """
+    if zipfile.is_zipfile(path) and path.suffix.lower() == ".npz":
+        require_room_to_unpack(path, "save the rows as .npy, which need not fit in memory")
     with path.open("rb") as file:
         with reading(path, _NUMPY_FILE):
             mapped = path.suffix.lower() == ".npy" and path.stat().st_size > 4 * HELD_CELLS
@@ -83,12 +88,16 @@ def read_idx_folder(folder: Path, part: Part) -> Arrays:
 
 
 def _read_idx(path: Path) -> np.ndarray:
-    with reading(path, "an idx file"):
-        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        dtype = np.dtype(_IDX_DTYPES[int.from_bytes(content[:3])])
-        shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
-        values = np.frombuffer(content, dtype, offset=4 + shape.nbytes).reshape(shape)
-        return values.astype(dtype.newbyteorder("="))
+    with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        with reading(path, "an idx file"):
+            magic = file.read(4)
+            dtype = np.dtype(_IDX_DTYPES[int.from_bytes(magic[:3])])
+            shape = np.frombuffer(file.read(4 * magic[3]), ">u4", count=magic[3]).tolist()
+        size = math.prod(shape) * dtype.itemsize
+        limits.require_within(size, limits.max_bytes(), f"{path} holds", "bytes", "save it as .npy")
+        with reading(path, "an idx file"):
+            values = np.frombuffer(file.read(size + 1), dtype).reshape(shape)
+    return values.astype(dtype.newbyteorder("="))
 
 
 def _checked(arrays: Arrays, path: Path) -> Arrays:
@@ -105,4 +114,6 @@ def _checked(arrays: Arrays, path: Path) -> Arrays:
             raise ValueError(
                 f"{path} has {X.shape[0]} rows but labels of shape {y.shape}; give each row one."
             )
+        if y is not None:
+            arrays[labels] = y.astype(y.dtype.newbyteorder("="), copy=False)
     return arrays

@@ -70,7 +70,7 @@ _BUILT_IN = {"digits": _digits, "shapeset": _shapeset}
 
 def dataset_names() -> list[str]:
     """Return the names that load as they are: built in, downloadable or in DEEPBELIEF_DATA."""
-    return sorted({*_BUILT_IN, *DOWNLOADS, *_local_sets()})
+    return sorted({*_BUILT_IN, *DOWNLOADS, *local_sets()})
 
 
 def find_dataset(name: str, part: Part) -> Path | Arrays:
@@ -93,7 +93,7 @@ def find_dataset(name: str, part: Part) -> Path | Arrays:
         If the name is unknown, or the set cannot be fetched.
     """
     key = name.lower()
-    if local := _local_sets().get(key):
+    if local := local_sets().get(key):
         return local
     if key in _BUILT_IN:
         return _BUILT_IN[key](part)
@@ -111,7 +111,8 @@ def find_dataset(name: str, part: Part) -> Path | Arrays:
     )
 
 
-def _local_sets() -> dict[str, Path]:
+def local_sets() -> dict[str, Path]:
+    """The data sets in the folder that DEEPBELIEF_DATA names."""
     setting = os.environ.get("DEEPBELIEF_DATA")
     if not setting or not (folder := Path(setting).expanduser()).is_dir():
         return {}

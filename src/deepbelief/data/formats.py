@@ -1,20 +1,26 @@
-"""The names and the unparsed cells of a table in text, Excel or Parquet."""
+"""What the readers of all formats share: the options, a table before parsing, and errors."""
 
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+import zipfile
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from itertools import chain, islice
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from pyarrow import parquet
 
-from deepbelief.data import layout, storage
-from deepbelief.data.cells import Kind, name_key
-from deepbelief.data.delimited import open_rows
+from deepbelief.coding import limits
+from deepbelief.coding.cells.categories import name_key
+from deepbelief.coding.cells.spelling import KINDS, Kind, Spelling
+from deepbelief.messages import either
+
+
+def option(name: str) -> str:
+    """What to call one of the ``ReadOptions`` in a message."""
+    return either(f"ReadOptions({name}=...)", f"--{name}")
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class ReadOptions:
     Attributes
     ----------
     encoding : str
-        Of a text file. A byte-order mark is accepted.
+        Of a text file that has no byte-order mark.
     separator : str, optional
         One character, "tab" or "space" (any run of spaces and tabs).
     decimal : {".", ","}, optional
@@ -38,12 +44,16 @@ class ReadOptions:
         Whether 01/02/2024 is in February.
     sheet : str or int, optional
         A workbook's sheet, by name or counted from 1. Needed if several hold tables.
-    kinds : mapping of str to {"number", "category", "date"}
+    kinds : mapping of str to {"number", "category", "date", "time", "duration"}
         Columns whose kind is known.
     only : collection of str, optional
         The columns that matter. The others are kept as text and cause no error.
     raw : collection of str
         Columns to keep as text, exactly as written.
+    missing : collection of str or numbers
+        Values that stand for a missing cell, such as -999.
+    names : sequence of lists of str
+        Names for the columns by position: the first of these lists that has the table's width.
     """
 
     encoding: str = "utf-8"
@@ -52,138 +62,83 @@ class ReadOptions:
     header: bool | None = None
     day_first: bool | None = None
     sheet: str | int | None = None
-    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    kinds: Mapping[str, Kind | Spelling] = field(default_factory=dict)
     only: Collection[str] | None = None
     raw: Collection[str] = ()
+    missing: Collection[Any] = ()
+    names: Sequence[list[str]] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"{option('decimal')} takes '.' or ',', not {self.decimal!r}.")
+        if isinstance(self.missing, str):
+            raise ValueError(f"{option('missing')} takes a list, such as [{self.missing!r}].")
+        for kind in self.kinds.values():
+            if not isinstance(kind, Spelling) and kind not in KINDS:
+                raise ValueError(f"{kind!r} is no kind of column; use one of {', '.join(KINDS)}.")
+
+    @classmethod
+    def like(cls, model: Any, **options: Any) -> "ReadOptions":
+        """Options that read a fitted model's columns as it learned them, and no others."""
+        columns = getattr(model, "estimator_", model).columns_
+        kinds = {columns.labels[i]: columns[i].spelling for i in columns.used if columns.names}
+        return replace(cls(kinds=kinds, only=list(kinds) or None), **options)
+
+    @cached_property
+    def expected_names(self) -> set[str]:
+        """The keys of the names that the caller mentions."""
+        return set(map(name_key, chain(self.kinds, self.only or (), self.raw)))
+
+    @cached_property
+    def _by_key(self) -> tuple[dict[str, Spelling], set[str], set[str]]:
+        known = {
+            name_key(name): kind if isinstance(kind, Spelling) else Spelling.declared(kind)
+            for name, kind in self.kinds.items()
+        }
+        return known, set(map(name_key, self.only or ())), set(map(name_key, self.raw))
+
+    def known(self, name: str) -> Spelling | None:
+        return self._by_key[0].get(name_key(name))
+
+    def parses(self, name: str) -> bool:
+        _, only, raw = self._by_key
+        return name_key(name) not in raw and (self.only is None or name_key(name) in only)
 
 
 DEFAULT_OPTIONS = ReadOptions()
 
 
-class RawCells(NamedTuple):
-    names: list[str] | None
+@dataclass
+class RawTable:
+    """A table's columns as its file holds them."""
+
+    names: list[str]  # empty text where the file gives none
     columns: list[pd.Series]
-    separator: str | None = None
-
-
-def read_cells(path: str | Path, options: ReadOptions) -> RawCells:
-    """Read by the ending of the name; "-" is text on standard input."""
-    file = None if str(path) == "-" else Path(path)
-    if file is not None and not file.exists():
-        raise FileNotFoundError(f"There is no file {file}; check the path.")
-    suffix = file.suffix.lower() if file else ""
-    if file and suffix in (".xlsx", ".xlsm", ".xls"):
-        cells = _read_workbook(file, options)
-    elif file and suffix in (".parquet", ".pq"):
-        cells = _read_parquet(file)
-    else:
-        cells = _read_text(file, options)
-    if not cells.columns or cells.columns[0].empty:
-        raise ValueError(f"{file or 'Standard input'} has no rows of data; check the export.")
-    return cells
+    has_header: bool
+    place: Callable[[int], str] = lambda row: f"row {row + 1}"
+    separator: str | None = None  # of delimited text
+    converted: dict[int, Spelling] = field(default_factory=dict)  # text that was read as numbers
+    faults: dict[int, str] = field(default_factory=dict)  # errors, should these columns matter
+    guarded: bool = False  # whether apostrophes kept any cells from being taken for formulas
 
 
 @contextmanager
-def reading(path: Path, what: str) -> Iterator[None]:
+def reading(path: Path | str, what: str) -> Iterator[None]:
     """Turn whatever a format's library raises on a damaged file into one ValueError."""
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (FileNotFoundError, PermissionError):
+    except (FileNotFoundError, PermissionError, ImportError, MemoryError):
         raise
     except Exception as error:
-        raise ValueError(f"{path} is damaged or is not {what}; export or copy it again.") from error
+        cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
+        raise ValueError(
+            f"{path} is damaged or is not {what} ({cause}); export or copy it again."
+        ) from error
 
 
-def known_names(options: ReadOptions) -> set[str]:
-    return {name_key(name) for name in chain(options.kinds, options.only or (), options.raw)}
-
-
-def _read_text(path: Path | None, options: ReadOptions) -> RawCells:
-    with open_rows(path, options.encoding, options.separator) as (rows, separator):
-        head = list(islice(rows, layout.HEAD_ROWS))
-        if not head:
-            return RawCells(None, [])
-        at = layout.find_header(head, options.header, known_names(options))
-        if at is None:
-            width = layout.usual_width(head)
-            return RawCells(None, layout.gather_columns(chain(head, rows), width, width), separator)
-        names, body = head[at].cells, chain(head[layout.first_data_row(head, at) :], rows)
-        columns = layout.gather_columns(body, len(names), layout.extent(names))
-        return RawCells(names, columns, separator)
-
-
-def _read_workbook(path: Path, options: ReadOptions) -> RawCells:
-    with reading(path, "an Excel workbook"):
-        book = pd.ExcelFile(path)
-    with book:
-        sheet = _choose_sheet(book, path, options.sheet)
-        with reading(path, "an Excel workbook"):
-            grid = book.parse(sheet, header=None, dtype=object, na_filter=False)
-    grid.index = pd.RangeIndex(1, len(grid) + 1, name="row")
-    written = grid.map(lambda cell: bool(str(cell).strip())).astype(bool)
-    # A table may start anywhere on its sheet.
-    grid = grid.loc[written.any(axis=1), written.any(axis=0).cummax()]
-    if grid.empty:
-        return RawCells(None, [])
-    head = [
-        layout.Row(number, [str(cell) for cell in cells])
-        for number, *cells in grid.head(layout.HEAD_ROWS).itertuples(name=None)
-    ]
-    at = layout.find_header(head, options.header, known_names(options))
-    body = grid if at is None else grid.iloc[layout.first_data_row(head, at) :]
-    return RawCells(None if at is None else head[at].cells, [body[label] for label in body])
-
-
-def _choose_sheet(book: pd.ExcelFile, path: Path, wanted: str | int | None) -> str:
-    names = book.sheet_names
-    if wanted is not None:
-        sheets = {str(number): name for number, name in enumerate(names, 1)}
-        sheets |= {name_key(name): name for name in names}
-        if name_key(wanted) not in sheets:
-            raise ValueError(f"{path} has no sheet {wanted!r}; give --sheet one of {names}.")
-        return sheets[name_key(wanted)]
-    with reading(path, "an Excel workbook"):
-        tops = {name: book.parse(name, header=None, nrows=layout.HEAD_ROWS) for name in names}
-        fullest = max(names, key=lambda name: tops[name].count().sum())
-    # A cover sheet has lines of text, but no rows of several cells.
-    tables = [name for name in names if (tops[name].count(axis=1) > 1).sum() > 1]
-    if len(tables) > 1:
-        raise ValueError(f"{path} has tables on the sheets {tables}; choose one with --sheet.")
-    return tables[0] if tables else fullest
-
-
-def _read_parquet(path: Path) -> RawCells:
-    def read(names: list[str] | None) -> pd.DataFrame:
-        # Nullable integers keep long identifiers exact.
-        frame = pd.read_parquet(path, columns=names, dtype_backend="numpy_nullable")
-        frame = frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True)
-        return frame.set_axis(pd.RangeIndex(1, len(frame) + 1, name="row"))
-
-    with reading(path, "a Parquet file"):
-        schema, size = parquet.read_schema(path), parquet.read_metadata(path)
-        large = storage.is_large((size.num_rows, size.num_columns))
-        frame = read([] if large else None)  # Of a large file, this is only the index.
-    columns = [column for _, column in frame.items()]
-    indices = (schema.pandas_metadata or {}).get("index_columns", [])
-    for name in (name for name in schema.names if large and name not in indices):
-        with reading(path, "a Parquet file"):
-            column = read([name]).iloc[:, -1]
-        columns.append(to_disk(column))
-    columns = [c.map(_without_bytes) if c.dtype == object else c for c in columns]
-    return RawCells([str(column.name) for column in columns], columns)
-
-
-def to_disk(column: pd.Series) -> pd.Series:
-    """Move a column of numbers or dates out of memory."""
-    values = column.array
-    if isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray):
-        parts = values.to_numpy(values.dtype.numpy_dtype, na_value=0), values.isna()
-        values = type(values)(*(storage.to_disk(part, part.dtype) for part in parts))
-    elif isinstance(column.dtype, np.dtype) and column.dtype.kind in "fM":
-        values = storage.to_disk(column.to_numpy(), column.dtype)
-    return pd.Series(values, index=column.index, name=column.name, copy=False)
-
-
-def _without_bytes(cell: object) -> object:
-    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell
+def require_room_to_unpack(path: Path, advice: str) -> None:
+    """Refuse a zip archive, such as a workbook or an .npz file, whose contents are too large."""
+    with reading(path, "what its name says"), zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+    limits.require_within(size, limits.max_bytes(), f"{path} unpacks to", "bytes", advice)

@@ -9,12 +9,14 @@ from deepbelief.core.autoencoder import Denoising
 from deepbelief.core.rbm import Machine
 from deepbelief.estimators.base import estimator
 from deepbelief.estimators.layer import LayerModel, Role, pretraining_epochs
+from deepbelief.persistence.tags import saved_as
 from deepbelief.training.loop import train
 from deepbelief.training.rows import Examples
 from deepbelief.training.run import Run
 from deepbelief.training.update import Plan
 
 
+@saved_as("denoising-autoencoder")
 @estimator
 class DenoisingAutoencoder(LayerModel):
     """One layer of sigmoid units that learns to undo noise, with the decoder tied to the encoder.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -11,6 +11,7 @@ from deepbelief.core import autoregressive
 from deepbelief.core.autoregressive import WALKED_ROWS, Network, Shape, Weights
 from deepbelief.core.randomness import new_key
 from deepbelief.estimators.generative import Imputer
+from deepbelief.persistence.tags import State
 from deepbelief.training.devices import precisely, require_memory
 from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Examples, Rows
@@ -36,6 +37,8 @@ class Autoregressive(Imputer):
     _pixels_as_probabilities = False
 
     _parameter_docs = ("{ordering}", ORDERING_PARAMETERS)
+
+    _state: ClassVar[State] = ("shape_", "orders_", "weights_")
 
     def _networks(self) -> Iterator[Network]:
         raise TypeError(f"{type(self).__name__} has no networks.")

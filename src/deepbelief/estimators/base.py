@@ -3,20 +3,25 @@
 import functools
 import inspect
 import os
+import pickle
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, TypeVar, dataclass_transform
 
+import cloudpickle
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from deepbelief import archive
-from deepbelief.data import storage, targets
-from deepbelief.data.columns import Columns
+from deepbelief.coding import remarks, storage, targets
+from deepbelief.coding.columns import Columns
+from deepbelief.coding.summary import Summary
 from deepbelief.estimators import rules
+from deepbelief.messages import data_warnings, warn_of_data
+from deepbelief.persistence import archive
+from deepbelief.persistence.tags import State
 from deepbelief.training import cluster
 from deepbelief.training.devices import find_device
 from deepbelief.training.replicas import Replicas
@@ -28,6 +33,7 @@ T = TypeVar("T")
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 _SURROUNDINGS = ("checkpoint", "device", "n_devices", "verbose")
+_TIED_TO_THE_RATE = ("learning_rate", "schedule", "weight_decay")
 _MOST_HELD_OUT = 2500
 
 
@@ -66,7 +72,7 @@ def all_or_nothing(fit: Method) -> Method:
         self._forget()
         self._check_parameters()
         try:
-            with cluster.reporting_losses():
+            with cluster.reporting_losses(), data_warnings(1):
                 return fit(self, *args, **kwargs)
         except BaseException:
             self._forget()
@@ -80,6 +86,9 @@ class Model(BaseEstimator):
 
     _parameter_docs: ClassVar[tuple[str, str]]
     """A placeholder, and the text about this class's parameters that replaces it in subclasses."""
+
+    _state: ClassVar[State] = ("n_features_in_", "feature_names_in_", "source_")
+    """The fitted attributes that a model file holds, beside those that the base classes name."""
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -97,7 +106,7 @@ class Model(BaseEstimator):
         Raises
         ------
         ValueError
-            If a parameter is not a plain value or one of this package's estimators.
+            If the model needs another library's estimator, or a function, to predict.
         """
         check_is_fitted(self)
         archive.write(path, "model", self)
@@ -119,14 +128,21 @@ class Model(BaseEstimator):
 
     def _keep_columns(self, columns: Columns) -> None:
         self.columns_ = columns
-        self.n_features_in_ = len(columns.kinds)
+        self.n_features_in_ = columns.count
         if columns.names is not None:
             self.feature_names_in_ = np.array(columns.names, dtype=object)
 
-    def _cells(self, X: Any) -> Rows:
+    def _cells(self, X: Any, gaps_expected: bool = False) -> Rows:
         if not hasattr(self, "columns_"):  # scikit-learn's check is slow beside one row.
             check_is_fitted(self, "columns_")
-        return self.columns_.cells(X, type(self).__name__)
+        cells = self.columns_.cells(X, type(self).__name__)
+        warn_of_data(remarks.on_new_rows(self.columns_, cells, gaps_expected))
+        return cells
+
+    def _more_cells(self, X: Any) -> Rows:
+        """The cells of further rows given to ``fit``, which has its own warning to give."""
+        with data_warnings(0):
+            return self._cells(X)
 
     def _feature_names(self, count: int, input_features: Any) -> np.ndarray:
         """The names of ``count`` outputs. The inputs' names, if given, must be the known ones."""
@@ -155,7 +171,10 @@ TRAINING_PARAMETERS = """n_epochs, batch_size, learning_rate : number or "auto",
     validation_fraction : float or "auto", default="auto"
         The share of rows to hold out when there is no ``X_val``.
     columns : dict, default=None
-        "number", "category", "date" or "ignore" for some columns, by name or position.
+        "number", "category", "date", "time", "duration" or "ignore" for some columns, by name or
+        position.
+    missing : list, default=None
+        Values that stand for a missing cell in any column, such as ``[-999, "unknown"]``.
     checkpoint : path, default=None
         A file from which the same call resumes after an interruption.
     device : {"auto", "cpu", "gpu"}, default="auto"
@@ -183,6 +202,7 @@ class Trainable(Model):
     patience: int | str = "auto"
     validation_fraction: float | str = "auto"
     columns: dict[Any, str] | None = None
+    missing: list[Any] | None = None
     checkpoint: str | os.PathLike[str] | None = None
     device: str = "auto"
     n_devices: int | str = 1
@@ -190,6 +210,8 @@ class Trainable(Model):
     random_state: Any = None
 
     _parameter_docs = ("{training}", TRAINING_PARAMETERS)
+
+    _state: ClassVar[State] = ("columns_", "history_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -200,22 +222,42 @@ class Trainable(Model):
         super()._check_parameters()
         find_device(self.device)
         Replicas.find(self.device, self.n_devices)
-        own_rate = not isinstance(self.optimizer, str)
-        if own_rate and not (is_auto(self.learning_rate) and is_auto(self.schedule)):
+        given = [name for name in _TIED_TO_THE_RATE if not is_auto(getattr(self, name, "auto"))]
+        if given and not isinstance(self.optimizer, str):
             raise ValueError(
-                "An optax optimizer has its own rate: leave learning_rate and schedule at 'auto'."
+                f"An optax optimizer has its own rate, schedule and weight decay: leave {given[0]} "
+                "at 'auto', and give it to the optimizer."
             )
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if isinstance(self.optimizer, str):
+            return state
+        return state | {"optimizer": _Closures(cloudpickle.dumps(self.optimizer))}
 
     def _learn_columns(
         self, X: Any, sample_weight: Any, known: Columns | None = None
     ) -> tuple[Rows, np.ndarray, np.ndarray]:
         """The cells and weights of the rows that have any weight, and which rows those are."""
-        owner = type(self).__name__
-        columns, cells = (known, known.cells(X)) if known else Columns.learn(X, self.columns, owner)
-        self._keep_columns(columns)
+        if known is None:
+            missing = () if self.missing is None else self.missing
+            known, cells = Columns.learn(X, self.columns, missing, type(self).__name__)
+        else:
+            cells = known.cells(X)
+        self._keep_columns(known)
         weights = targets.weights(sample_weight, cells.shape[0])
         kept = weights > 0
         return storage.subset(cells, kept), weights[kept], kept
+
+    def _learn_profile(self, cells: Rows, visible: Any) -> Summary:
+        """Describe the columns' values, and point out what the user may not expect."""
+        summary = Summary.of(cells)
+        as_given = [name for name, kind in (self.columns or {}).items() if kind == "number"]
+        if visible != "auto":
+            as_given += range(self.columns_.count) if isinstance(visible, str) else visible
+        self.columns_ = self.columns_.profiled(summary, as_given)
+        warn_of_data(remarks.on_training(self.columns_))
+        return summary
 
     def _settings(self) -> dict[str, Any]:
         """The parameters that decide the outcome of a fit."""
@@ -284,6 +326,16 @@ class Trainable(Model):
             return examples, validation
         folds = self._folds(np.zeros(len(examples), int), run, by_default=by_default)
         return examples.split(folds[0]) if folds else (examples, None)
+
+
+@dataclass(frozen=True)
+class _Closures:
+    """Unpickles as an optax optimizer, whose local functions ``pickle`` cannot write itself."""
+
+    data: bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (self.data,)
 
 
 def _plain(data: Any) -> Any:

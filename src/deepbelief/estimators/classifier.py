@@ -1,21 +1,24 @@
 """The deep belief classifier."""
 
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 
+from deepbelief.coding import targets
 from deepbelief.core import network
-from deepbelief.data import targets
 from deepbelief.estimators import calibration
 from deepbelief.estimators.base import estimator
 from deepbelief.estimators.supervised import SupervisedDBN
+from deepbelief.persistence.tags import State, saved_as
 
 
 class Labelled(ClassifierMixin):
     """Labels and class weights in; probabilities and labels out, from ``predict_log_proba``."""
+
+    _state: ClassVar[State] = ("classes_", "class_weight_", "temperature_")
 
     def _learn_targets(
         self, y: Any, kept: np.ndarray, weights: np.ndarray
@@ -62,6 +65,7 @@ class Labelled(ClassifierMixin):
         return self.predict_log_proba(X)
 
 
+@saved_as("dbn-classifier")
 @estimator
 class DBNClassifier(Labelled, SupervisedDBN):
     """A deep belief network for classification, from raw columns to calibrated probabilities.

@@ -14,12 +14,13 @@ from deepbelief.estimators.generative import DensityModel
 from deepbelief.estimators.layer import Encoder, LayerModel, Role
 from deepbelief.estimators.rbm import RBM, default_width
 from deepbelief.estimators.stacking import Stacked
+from deepbelief.persistence.tags import saved_as
 from deepbelief.training.devices import precisely
 from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Examples, Rows
 from deepbelief.training.run import Run
 
-_NOT_FOR_LAYERS = ("columns", "checkpoint", "device", "verbose", "random_state")
+_NOT_FOR_LAYERS = ("columns", "missing", "checkpoint", "device", "verbose", "random_state")
 
 
 def _is_generative(model: "DBN") -> bool:
@@ -31,6 +32,7 @@ def _is_generative(model: "DBN") -> bool:
     return True
 
 
+@saved_as("dbn")
 @estimator
 class DBN(Stacked, Encoder, DensityModel):
     """A deep belief network: an RBM on top of directed layers, trained one layer at a time.

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from deepbelief.coding.counts import shuffled_tokens
 from deepbelief.core import docnade
 from deepbelief.core.docnade import Tokens
 from deepbelief.core.randomness import new_key
-from deepbelief.data.counts import shuffled_tokens
 from deepbelief.estimators import rules
 from deepbelief.estimators.base import (
     all_or_nothing,
@@ -19,11 +19,13 @@ from deepbelief.estimators.base import (
     rng_from,
 )
 from deepbelief.estimators.topics import TopicModel
+from deepbelief.persistence.tags import saved_as
 from deepbelief.training.devices import cast, precisely
 from deepbelief.training.mapping import block_size, padded
 from deepbelief.training.rows import Examples
 
 
+@saved_as("docnade")
 @estimator
 class DocNADE(TopicModel):
     """A topic model of word counts, dense or sparse, with an exact likelihood for a word order.

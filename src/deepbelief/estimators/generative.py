@@ -1,15 +1,17 @@
 """Models of the rows themselves, on the invertible coding of columns as units."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from deepbelief.coding.containers import eager
+from deepbelief.coding.unit_coding import UnitCoding, no_values
 from deepbelief.core.records import Tree
-from deepbelief.data.unit_coding import UnitCoding
 from deepbelief.estimators import rules
 from deepbelief.estimators.base import Trainable, all_or_nothing, rng_from, working_dtype
+from deepbelief.persistence.tags import State
 from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import (
     Computed,
@@ -47,6 +49,8 @@ class UnitModel(Trainable):
 
     _pixels_as_probabilities = True
 
+    _state: ClassVar[State] = ("coding_", "coding_parameters_")
+
     def _visible(self) -> Any:
         return self.visible
 
@@ -75,7 +79,7 @@ class UnitModel(Trainable):
         self
         """
         cells, weights = self._learn_coding(X, sample_weight)
-        validation_cells = None if X_val is None else self._cells(X_val)
+        validation_cells = None if X_val is None else self._more_cells(X_val)
         run = self._begin(cells, weights, validation_cells)
         validation = None if X_val is None else self._examples(validation_cells)
         self._fit_units(self._examples(cells, weights), validation, run)
@@ -83,10 +87,20 @@ class UnitModel(Trainable):
 
     def _learn_coding(self, X: Any, sample_weight: Any) -> tuple[Rows, np.ndarray]:
         cells, weights, _ = self._learn_columns(X, sample_weight)
+        for index, column in self.columns_.described.items():
+            if column.left_out == "empty":  # Left out, it would stay empty in ``impute``.
+                raise no_values(self.columns_.labels[index])
+        visible = self._visible()
+        summary = self._learn_profile(cells, visible)
         self.coding_ = UnitCoding.learn(
-            cells, self.columns_, self._visible(), self._pixels_as_probabilities
+            summary, self.columns_, visible, self._pixels_as_probabilities
         )
+        self.coding_parameters_ = self._coding_parameters()
         return cells, weights
+
+    def _coding_parameters(self) -> dict[str, str]:
+        given = {"visible": self._visible(), "columns": self.columns, "missing": self.missing}
+        return {name: repr(value) for name, value in given.items()}
 
     @property
     def coded_feature_names_(self) -> np.ndarray:
@@ -98,8 +112,8 @@ class UnitModel(Trainable):
         rows = cells if as_is and weights is not None else held(coded_rows(self.coding_, cells))
         return Examples({"x": rows}, np.ones(cells.shape[0]) if weights is None else weights)
 
-    def _cells(self, X: Any) -> Rows:
-        cells = super()._cells(X)
+    def _cells(self, X: Any, gaps_expected: bool = False) -> Rows:
+        cells = super()._cells(X, gaps_expected)
         self.coding_.require_range(cells, self.columns_.labels)
         return cells
 
@@ -162,7 +176,7 @@ class DensityModel(UnitModel):
         return float(np.average(self.score_samples(X), weights=sample_weight))
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Any:
-        """Draw new rows, in the values and the container of the training data.
+        """Draw new rows, in the values, types, shape and container of the training data.
 
         Parameters
         ----------
@@ -171,13 +185,12 @@ class DensityModel(UnitModel):
         """
         check_is_fitted(self)
         rules.check_count("n_samples", n_samples, "sample")
-        return self._as_rows(self._draw(n_samples, rng_from(random_state)))
+        rng = rng_from(random_state)
+        return self._as_rows(self._draw(n_samples, rng), rng)
 
-    def _as_rows(self, states: np.ndarray) -> Any:
-        cells = self.coding_.decode(states)
-        whole = self.coding_.column[self.coding_.whole]
-        cells[:, whole] = np.round(cells[:, whole])
-        return self.columns_.restore(cells)
+    def _as_rows(self, states: np.ndarray, rng: np.random.Generator) -> Any:
+        cells = self.columns_.rounded(self.coding_.decode(states))
+        return self.columns_.restore(self.coding_.with_special(cells, rng))
 
 
 class Imputer(DensityModel):
@@ -186,14 +199,17 @@ class Imputer(DensityModel):
     def impute(self, X: Any) -> Any:
         """A copy of ``X`` with its missing cells filled in, and no other cell changed.
 
-        A real cell gets its mean given the rest of the row, and a discrete one its most probable
-        value.
+        A real cell gets its mean given the rest of the row, within its column's training range and
+        at its precision. A discrete one gets its most probable value. Fills have their column's
+        type, and in a column of text its spelling.
         """
-        cells = self._cells(X)
+        X = eager(X)
+        cells = self._cells(X, gaps_expected=True)
         missing = per_block(np.isnan, cells)
         filled, index = np.zeros(missing.shape), np.flatnonzero(missing.any(1))
         if index.size:
             dtype = working_dtype(cells)
             rows = Selected(coded_rows(self.coding_, cells, dtype), index)
-            filled[index] = self.coding_.decode(self._marginalise(rows, dtype, True))
+            means = self.coding_.decode(self._marginalise(rows, dtype, True))
+            filled[index] = self.columns_.rounded(means, bounded=True)
         return self.columns_.fill(X, filled, missing)

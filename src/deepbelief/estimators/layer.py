@@ -1,22 +1,24 @@
 """What an RBM and an autoencoder share: one layer of weights, alone or in a stack."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from deepbelief import archive
+from deepbelief.coding import targets
+from deepbelief.coding.columns import Columns
+from deepbelief.coding.profile import Profile
+from deepbelief.coding.unit_coding import UnitCoding
 from deepbelief.core import rbm
 from deepbelief.core.rbm import Layer, Machine
 from deepbelief.core.units import Units
-from deepbelief.data import targets
-from deepbelief.data.columns import Columns
-from deepbelief.data.unit_coding import UnitCoding
 from deepbelief.estimators.base import chosen, working_dtype
 from deepbelief.estimators.generative import UnitModel
+from deepbelief.persistence import archive
+from deepbelief.persistence.tags import State
 from deepbelief.training.devices import require_memory
 from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Examples, blocks, take
@@ -55,7 +57,7 @@ class Encoder(TransformerMixin, UnitModel):
         return self._map(encode, model, cells)
 
     def inverse_transform(self, X: Any) -> Any:
-        """Rows from hidden activations, in the values and the container of the training data.
+        """Rows from hidden activations, in the values, shape and container of the training data.
 
         A column of numbers gets its mean, so a binary one gets a probability; a column of
         categories gets the most probable.
@@ -69,7 +71,7 @@ class Encoder(TransformerMixin, UnitModel):
             )
         means = map_rows(decode, model, hidden, self.device, working_dtype(hidden))
         discrete = np.array(self.columns_.kinds) == "category"
-        return self.columns_.restore(self.coding_.decode(means, discrete))
+        return self.columns_.restore(self.coding_.decode(means, discrete), means=True)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Names for the columns that ``transform`` gives."""
@@ -79,6 +81,16 @@ class Encoder(TransformerMixin, UnitModel):
 
 class LayerModel(Encoder):
     """One layer of weights between visible and hidden units."""
+
+    _state: ClassVar[State] = (
+        "components_",
+        "intercept_hidden_",
+        "intercept_visible_",
+        "log_precision_",
+        "base_field_",
+        "hidden_units_",
+        "continuation_",
+    )
 
     def _train(self, examples: Examples, validation: Examples | None, run: Run, role: Role) -> None:
         """Train from ``_start``, and ``_keep`` the result."""
@@ -93,7 +105,7 @@ class LayerModel(Encoder):
         """A copy of this layer, fitted to rows that are already coded, within a larger fit."""
         layer = clone(self)
         layer._check_parameters()
-        layer._keep_columns(Columns.numbers(units.width))
+        layer._keep_columns(Columns(units.width, profile=Profile.unknown(units.width)))
         layer.coding_ = UnitCoding.identity(units)
         if self.random_state is not None:
             run = replace(run, seed=self._new_run().seed)
@@ -111,19 +123,20 @@ class LayerModel(Encoder):
         layer.history_ = run.history[known:]
         return layer
 
-    def _take_raw_rows(self, model: Any) -> Self:
+    def _take_raw_rows(self, columns: Columns, coding: UnitCoding) -> Self:
         """Adopt the columns and the coding of the model whose lowest layer this is."""
-        self._keep_columns(model.columns_)
-        self.coding_ = model.coding_
+        self._keep_columns(columns)
+        self.coding_ = coding
         if hasattr(self, "init_"):
-            self.init_._take_raw_rows(model)
+            self.init_._take_raw_rows(columns, coding)
         return self
 
     def partial_fit(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
         """Make one pass over these rows, going on from where the last call stopped.
 
         The first call fixes the columns' coding, so its rows should show every category and the
-        columns' range. A call that fails leaves the model as it was.
+        columns' range. Weights and biases that were changed since the last call are the new start.
+        A call that fails leaves the model as it was.
 
         Returns
         -------
@@ -132,7 +145,8 @@ class LayerModel(Encoder):
         self._check_parameters()
         before = dict(vars(self))
         try:
-            if hasattr(self, "coding_"):
+            if hasattr(self, "components_"):
+                self._take_up_changes()
                 cells = self._cells(X)
                 weights = targets.weights(sample_weight, cells.shape[0])
                 cells, weights = cells[weights > 0], weights[weights > 0]
@@ -144,10 +158,37 @@ class LayerModel(Encoder):
             earlier = getattr(self, "history_", [])
             epoch = earlier[-1]["epoch"] + 1 if earlier else 1
             self.history_ = [*earlier, {**run.history[-1], "epoch": epoch}]
+            self.continuation_["layer"] = archive.fingerprint(list(self._machine().layer))
         except BaseException:
             self.__dict__ = before
             raise
         return self
+
+    def _take_up_changes(self) -> None:
+        """Go on from the attributes and parameters as they now stand, or say why that cannot be."""
+        if not hasattr(self, "coding_"):
+            raise ValueError(
+                "components_ was set before the columns were learned: call partial_fit once first."
+            )
+        for name, value in getattr(self, "coding_parameters_", {}).items():
+            if self._coding_parameters()[name] != value:
+                raise ValueError(f"partial_fit cannot change {name}, which was {value}: call fit.")
+        width, n_visible = len(self.components_), self.coding_.units.width
+        shapes = {"components_": (width, n_visible), "intercept_hidden_": (width,)}
+        for name, shape in (shapes | {"intercept_visible_": (n_visible,)}).items():
+            value = np.asarray(getattr(self, name), np.float32)
+            if value.shape != shape:
+                raise ValueError(f"{name} must have the shape {shape}, not {value.shape}.")
+            setattr(self, name, value)
+        if chosen(self.n_components, width) != width:
+            raise ValueError(
+                f"n_components is {self.n_components}, but the fitted layer has {width} hidden "
+                "units, and partial_fit cannot resize it: call fit."
+            )
+        self.hidden_units_ = self._hidden_units(width)
+        layer = archive.fingerprint(list(self._machine().layer))
+        if (self.continuation_ or {}).get("layer", layer) != layer:
+            self.continuation_: Any = None  # It holds the weights as they were.
 
     def _for_role(self, plan: Plan, role: Role) -> Plan:
         return replace(plan, n_epochs=1, schedule="constant") if role.partial else plan

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -15,6 +15,7 @@ from deepbelief.estimators import rules
 from deepbelief.estimators.autoregressive import Autoregressive, log_mean
 from deepbelief.estimators.base import chosen, estimator
 from deepbelief.estimators.generative import has_missing
+from deepbelief.persistence.tags import State, saved_as
 from deepbelief.training.devices import require_memory
 from deepbelief.training.loop import train
 from deepbelief.training.rows import Examples, Rows
@@ -23,6 +24,7 @@ from deepbelief.training.run import Run
 _masked = jax.jit(masked, static_argnames="shape")
 
 
+@saved_as("made")
 @estimator
 class MADE(Autoregressive):
     """An exact density from one pass through an autoencoder whose weights are masked.
@@ -53,6 +55,8 @@ class MADE(Autoregressive):
     n_components: int | str = "auto"
     _: KW_ONLY
     direct: bool = True
+
+    _state: ClassVar[State] = ("degrees_",)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import softmax
@@ -12,6 +12,7 @@ from deepbelief.core.mixture import Components, Mixture
 from deepbelief.core.randomness import new_key
 from deepbelief.estimators.base import chosen, estimator
 from deepbelief.estimators.generative import Imputer
+from deepbelief.persistence.tags import State, saved_as
 from deepbelief.training.devices import precisely, require_memory
 from deepbelief.training.loop import train
 from deepbelief.training.mapping import map_rows
@@ -19,6 +20,7 @@ from deepbelief.training.rows import Examples, Rows, take
 from deepbelief.training.run import Run
 
 
+@saved_as("bernoulli-mixture")
 @estimator
 class BernoulliMixture(Imputer):
     """A mixture whose components each treat the columns as independent.
@@ -47,6 +49,8 @@ class BernoulliMixture(Imputer):
     _: KW_ONLY
     visible: Any = "auto"
     min_variance: float = 0.01
+
+    _state: ClassVar[State] = ("components_", "base_field_")
 
     @property
     def weights_(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from deepbelief.core.network import Dense
 from deepbelief.estimators.autoregressive import Autoregressive
 from deepbelief.estimators.base import chosen, estimator, is_auto
 from deepbelief.estimators.generative import has_missing
+from deepbelief.persistence.tags import State, saved_as
 from deepbelief.training.devices import precisely
 from deepbelief.training.loop import Trained, train
 from deepbelief.training.parallel import side_by_side
@@ -27,6 +28,7 @@ _L1_CANDIDATES = (0.05, 0.35)  # divided by the number of rows
 _WORK = 3e10  # rows × columns × hidden units that one network may go through
 
 
+@saved_as("nade")
 @estimator
 class NADE(Autoregressive):
     """An exact density: each column's distribution given those before it, from shared weights.
@@ -60,6 +62,8 @@ class NADE(Autoregressive):
     n_components: int | str = "auto"
     _: KW_ONLY
     order_agnostic: bool | str = "auto"
+
+    _state: ClassVar[State] = ("normal_", "l1_")
 
     def _fit_units(self, examples: Examples, validation: Examples | None, run: Run) -> None:
         units = self.coding_.units

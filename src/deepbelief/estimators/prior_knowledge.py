@@ -11,10 +11,12 @@ from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from deepbelief.data import targets
-from deepbelief.data.priors import as_prior, survivors
+from deepbelief.coding import targets
+from deepbelief.coding.priors import as_prior, survivors
 from deepbelief.estimators.base import Model, all_or_nothing, chosen, estimator
 from deepbelief.estimators.classifier import DBNClassifier
+from deepbelief.messages import data_warnings
+from deepbelief.persistence.tags import State, saved_as
 from deepbelief.training.parallel import side_by_side
 from deepbelief.training.run import Run
 
@@ -35,6 +37,7 @@ def _rows(X: Any, index: np.ndarray) -> Any:
     return _safe_indexing(indexable, index)
 
 
+@saved_as("prior-knowledge-classifier")
 @estimator
 class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
     """Predicts argmax pᵢ·oᵢ, for a prior p that comes with each row and a classifier's output o.
@@ -95,6 +98,15 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
     device: str = "auto"
     verbose: bool = False
     random_state: Any = None
+
+    _state: ClassVar[State] = (
+        "classes_",
+        "class_frequency_",
+        "prior_function_",
+        "prior_estimator_",
+        "estimator_",
+        "specialists_",
+    )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -218,13 +230,15 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
     def predict_log_proba(self, X: Any, prior: Any = None) -> np.ndarray:
         """The logarithm of ``predict_proba``."""
         check_is_fitted(self)
-        logs = self._on_classes(self.estimator_, X)
-        log_prior = self._log_prior(X, prior, len(logs))
+        with data_warnings(1):
+            logs = self._on_classes(self.estimator_, X)
+            log_prior = self._log_prior(X, prior, len(logs))
         alive = log_prior > -np.inf
         for labels, model in self.specialists_.items():
             rows = np.flatnonzero((alive == np.isin(self.classes_, labels)).all(1))
             if rows.size:
-                logs[rows] = self._on_classes(model, _rows(X, rows))
+                with data_warnings(0):
+                    logs[rows] = self._on_classes(model, _rows(X, rows))
         return log_softmax(logs + log_prior, axis=1)
 
     def predict_proba(self, X: Any, prior: Any = None) -> np.ndarray:

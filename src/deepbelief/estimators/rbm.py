@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import KW_ONLY, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import logsumexp
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from deepbelief import archive
 from deepbelief.core import annealing, enumeration, rbm
 from deepbelief.core.annealing import Partition
 from deepbelief.core.contrastive import Carry, Centred, Contrastive, normalisable
@@ -20,6 +19,8 @@ from deepbelief.estimators import rules
 from deepbelief.estimators.base import chosen, estimator, is_auto, rng_from
 from deepbelief.estimators.generative import Imputer, coded_rows, has_missing
 from deepbelief.estimators.layer import LayerModel, Role, pretraining_epochs
+from deepbelief.persistence import archive
+from deepbelief.persistence.tags import State, saved_as
 from deepbelief.training.devices import cast, precisely
 from deepbelief.training.loop import train
 from deepbelief.training.mapping import map_rows
@@ -30,6 +31,7 @@ from deepbelief.training.update import Plan
 _REVERSE_CHAINS = 128
 
 
+@saved_as("rbm")
 @estimator
 class RBM(LayerModel, Imputer):
     """A restricted Boltzmann machine: features, a likelihood, samples and imputation.
@@ -88,6 +90,8 @@ class RBM(LayerModel, Imputer):
     sparsity_weight: float = 10.0
     min_variance: float = 0.01
 
+    _state: ClassVar[State] = ("init_", "partition_", "chains_")
+
     def _hidden_units(self, count: int) -> Units:
         return Units.of(self.hidden, count)
 
@@ -134,7 +138,7 @@ class RBM(LayerModel, Imputer):
                 visible, examples, validation, run.child("initialisation"), Role(pretraining=True)
             )
         )
-        self.init_._take_raw_rows(self)
+        self.init_._take_raw_rows(self.columns_, self.coding_)
         return replace(self.init_._machine(), hidden=self._hidden_units(width))
 
     def _objective(self, machine: Machine, examples: Examples, role: Role) -> Contrastive:
@@ -255,7 +259,8 @@ class RBM(LayerModel, Imputer):
             return annealing.gibbs_from(machine, rng, rows, n_steps)
 
         rows = coded_rows(self.coding_, cells)
-        return self._as_rows(map_rows(chains, self._machine(), rows, self.device, in_turn=True))
+        states = map_rows(chains, self._machine(), rows, self.device, in_turn=True)
+        return self._as_rows(states, rng)
 
     def log_partition(
         self, *, n_chains: int | None = None, n_temperatures: int | None = None
@@ -279,7 +284,7 @@ class RBM(LayerModel, Imputer):
         """
         check_is_fitted(self)
         machine = cast(self._machine(), np.float32)
-        identity = archive.fingerprint(machine.layer)
+        identity = archive.fingerprint(list(machine.layer))
         if n_chains is None and n_temperatures is None and identity in self.partition_:
             return self.partition_[identity]
         if n_chains is None and n_temperatures is None and enumeration.is_enumerable(machine):

@@ -1,21 +1,24 @@
 """The deep belief regressor."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from deepbelief.coding import targets
+from deepbelief.coding.unit_coding import mean_and_deviation
 from deepbelief.core import network
-from deepbelief.data import targets
-from deepbelief.data.unit_coding import mean_and_deviation
 from deepbelief.estimators import calibration
 from deepbelief.estimators.base import estimator
 from deepbelief.estimators.supervised import SupervisedDBN
+from deepbelief.messages import either
+from deepbelief.persistence.tags import State, saved_as
 from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Rows, Selected, spread
 
 
+@saved_as("dbn-regressor")
 @estimator
 class DBNRegressor(RegressorMixin, SupervisedDBN):
     """A deep belief network for one or several numeric targets, in their own units.
@@ -41,6 +44,8 @@ class DBNRegressor(RegressorMixin, SupervisedDBN):
     history_ : list of dict
         One entry for each measured epoch of each phase.
     """
+
+    _state: ClassVar[State] = ("target_mean_", "target_scale_", "deviation_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -96,7 +101,10 @@ class DBNRegressor(RegressorMixin, SupervisedDBN):
             return mean
         if self.deviation_ is None:
             raise ValueError(
-                "return_std needs errors on held-out rows: fit with X_val or early_stopping=True."
+                either(
+                    "return_std needs held-out rows: fit with X_val or early_stopping=True.",
+                    "--std needs held-out rows: fit with --set early_stopping=true.",
+                )
             )
         variance = self.deviation_**2 + outputs.var(1)
         return mean, np.sqrt(variance).reshape(shape) * self.target_scale_

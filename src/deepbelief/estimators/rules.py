@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import optax
 
+from deepbelief.coding.cells.spelling import KINDS
+from deepbelief.coding.unit_coding import UNIT_KINDS
 from deepbelief.core.network import ACTIVATIONS
 from deepbelief.core.stack import SCHEDULES
-from deepbelief.data.columns import KINDS
-from deepbelief.data.unit_coding import UNIT_KINDS
 
 
 class Rule(NamedTuple):
@@ -87,7 +87,8 @@ RULES = {
     "early_stopping": _FLAG | _AUTO,
     "patience": _whole(1) | _AUTO,
     "validation_fraction": _INNER_SHARE | _AUTO,
-    "columns": _by_column(_one_of(*KINDS)) | _NONE,
+    "columns": _by_column(_one_of(*KINDS, "ignore")) | _NONE,
+    "missing": _list_of(_instance("", str, Real), "a list of numbers and text") | _NONE,
     "checkpoint": _instance("a path", str, os.PathLike) | _NONE,
     "device": _one_of("auto", "cpu", "gpu"),
     "n_devices": _whole(1) | _one_of("all"),

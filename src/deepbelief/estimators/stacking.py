@@ -3,20 +3,21 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
 
+from deepbelief.coding.storage import is_large
+from deepbelief.coding.unit_coding import UnitCoding
 from deepbelief.core import rbm, stack
 from deepbelief.core.stack import JointPretraining, Skips
 from deepbelief.core.units import Units
-from deepbelief.data.storage import is_large
-from deepbelief.data.unit_coding import UnitCoding
 from deepbelief.estimators.autoencoder import DenoisingAutoencoder
 from deepbelief.estimators.base import Trainable, chosen
 from deepbelief.estimators.layer import LayerModel, Role
 from deepbelief.estimators.rbm import RBM
+from deepbelief.persistence.tags import State
 from deepbelief.training.loop import train
 from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Computed, Examples, Rows, held, spread, take
@@ -88,6 +89,8 @@ class Stacked(Trainable):
     max_depth: int = 5
 
     _parameter_docs = ("{stack}", STACK_PARAMETERS)
+
+    _state: ClassVar[State] = ("layers_",)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get the parameters; with ``deep``, also ``layers__0`` and ``layers__0__n_components``."""
@@ -201,8 +204,9 @@ class Stacked(Trainable):
         for turn, group in enumerate(self._groups(len(layers))):
             name = f"joint {turn} (layers {group[0]}-{group[-1]})"
             self._train_group(group, layers, rows, given, run.child(name))
-        if isinstance(self.coding_, UnitCoding):
-            layers[0]._take_raw_rows(self)
+        coding = getattr(self.coding_, "coding", self.coding_)
+        if isinstance(coding, UnitCoding) and coding.units == units:
+            layers[0]._take_raw_rows(self.columns_, coding)
         return layers
 
     def _train_group(

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import log_softmax
 from sklearn.utils import Tags
 
+from deepbelief.coding import targets
 from deepbelief.core import docnade
-from deepbelief.data import targets
 from deepbelief.estimators import calibration
 from deepbelief.estimators.base import (
     all_or_nothing,
@@ -16,9 +16,11 @@ from deepbelief.estimators.base import (
 )
 from deepbelief.estimators.classifier import Labelled
 from deepbelief.estimators.topics import TopicModel
+from deepbelief.persistence.tags import saved_as
 from deepbelief.training.rows import Examples
 
 
+@saved_as("supdocnade-classifier")
 @estimator
 class SupDocNADEClassifier(Labelled, TopicModel):
     """A classifier of word counts or images, regularised by modelling the words too.

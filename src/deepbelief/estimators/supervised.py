@@ -3,19 +3,20 @@
 import math
 from dataclasses import KW_ONLY, fields, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin, is_classifier
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from deepbelief.coding import storage, targets
+from deepbelief.coding.feature_coding import FeatureCoding
+from deepbelief.coding.filled_units import FilledUnits
+from deepbelief.coding.unit_coding import UnitCoding
 from deepbelief.core import network
 from deepbelief.core.network import Dense, Ensemble, Wiring
 from deepbelief.core.tuning import FineTuning
-from deepbelief.data import storage, targets
-from deepbelief.data.feature_coding import FeatureCoding
-from deepbelief.data.unit_coding import UnitCoding
 from deepbelief.estimators.base import all_or_nothing, chosen, estimator, is_auto, working_dtype
 from deepbelief.estimators.defaults import SMALL, Choices, Defaults
 from deepbelief.estimators.fine_tuning import (
@@ -29,6 +30,7 @@ from deepbelief.estimators.fine_tuning import (
 )
 from deepbelief.estimators.layer import Role
 from deepbelief.estimators.stacking import Stacked
+from deepbelief.persistence.tags import State
 from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Computed, Examples, Rows, Selected, held
 from deepbelief.training.run import Run
@@ -46,7 +48,7 @@ NETWORK_PARAMETERS = """coupling : pair of floats, default=(1.0, 1.0)
         several, and may take ten times as long as "good".
     coding : {"auto", "bins", "linear"}, default="auto"
         A column of numbers becomes several quantile bins, or one input scaled to its range.
-        Columns that share a scale, like pixels, are scaled together either way.
+        Unless "bins" is asked for, columns that are like pixels are scaled together.
     input_noise, hidden_noise : float or "auto", default="auto"
         The deviation of uniform noise on the coded inputs and on the hidden units' sums.
     weight_decay : float or "auto", default="auto"
@@ -81,6 +83,8 @@ class SupervisedDBN(TransformerMixin, Stacked):
 
     _parameter_docs = ("{network}", NETWORK_PARAMETERS)
 
+    _state: ClassVar[State] = ("coding_", "network_", "used_unlabeled_")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
@@ -109,6 +113,10 @@ class SupervisedDBN(TransformerMixin, Stacked):
         grows = isinstance(self.layers, str) and self.layers == "grow"
         if not self.pretrain and (grows or self.joint_pretraining is not None):
             raise ValueError("layers='grow' and joint_pretraining need pretrain=True.")
+        if self.coding != "auto" and getattr(self._first_layer(), "visible", "auto") != "auto":
+            raise ValueError(
+                "The first layer's visible decides the coding: leave coding at 'auto'."
+            )
 
     @all_or_nothing
     def fit(
@@ -137,10 +145,10 @@ class SupervisedDBN(TransformerMixin, Stacked):
         targets.require_both(X_val, y_val)
         validation: tuple[Any, ...] = ()
         if X_val is not None:
-            validation_cells = self._cells(X_val)
+            validation_cells = self._more_cells(X_val)
             validation = (validation_cells, *self._coded_targets(y_val, validation_cells.shape[0]))
         if X_unlabeled is not None and np.shape(X_unlabeled)[0]:
-            more = self.columns_.without_unseen(self._cells(X_unlabeled))
+            more = self.columns_.without_unseen(self._more_cells(X_unlabeled))
             cells = storage.one_after_another(cells, more)
         run = self._begin(cells, y, weights, *validation)
 
@@ -182,25 +190,26 @@ class SupervisedDBN(TransformerMixin, Stacked):
         self.layers_ = []  # They are the parent's, and are saved once.
         return self
 
-    def _learn_coding(self, cells: Rows, n_labelled: int) -> FeatureCoding | UnitCoding:
+    def _learn_coding(self, cells: Rows, n_labelled: int) -> FeatureCoding | FilledUnits:
         visible = getattr(self._first_layer(), "visible", "auto")
+        summary = self._learn_profile(cells, visible)
         if visible != "auto":
-            return UnitCoding.learn(cells, self.columns_, visible, pixels=True)
-        coding = chosen(self.coding, "linear" if self.activation == "sigmoid" else "bins")
-        return FeatureCoding.learn(cells, self.columns_, coding == "linear", n_labelled)
+            return FilledUnits.learn(
+                UnitCoding.learn(summary, self.columns_, visible, True), summary
+            )
+        coding = chosen(self.coding, "linear" if self.activation == "sigmoid" else "auto")
+        return FeatureCoding.learn(summary, self.columns_, coding, n_labelled)
 
     def _coded(self, cells: Rows, dtype: Any = np.float32) -> Rows:
         def encode(part: np.ndarray) -> np.ndarray:
-            if isinstance(self.coding_, FeatureCoding):
-                return self.coding_.encode(part, dtype)
-            self.coding_.require_range(part, self.columns_.labels)
-            return np.nan_to_num(self.coding_.encode(part, dtype))
+            if isinstance(self.coding_, FilledUnits):
+                self.coding_.coding.require_range(part, self.columns_.labels)
+            return self.coding_.encode(part, dtype)
 
         return Computed(encode, self.coding_.units.width, cells)
 
     def _defaults(self, rows: Rows, n_labelled: int) -> Defaults:
-        shared = getattr(self.coding_, "shared", False)
-        classical = self.activation == "sigmoid"
+        shared, classical = self.coding_.shared, self.activation == "sigmoid"
         return Defaults(rows, n_labelled, shared, classical, is_classifier(self), self.quality)
 
     def _own(self, choices: Choices) -> Choices:

@@ -1,7 +1,7 @@
 """What the topic models of word counts share, with labels and without."""
 
 from dataclasses import KW_ONLY
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -10,10 +10,11 @@ from sklearn.base import TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from deepbelief.coding import remarks
+from deepbelief.coding.counts import as_counts, random_part
 from deepbelief.core import docnade
 from deepbelief.core.docnade import BagOfWords, Reader, Topics
 from deepbelief.core.network import Dense
-from deepbelief.data.counts import as_counts, random_part
 from deepbelief.estimators import rules
 from deepbelief.estimators.base import (
     Trainable,
@@ -23,6 +24,8 @@ from deepbelief.estimators.base import (
     working_dtype,
 )
 from deepbelief.estimators.visual_words import VisualWords, are_images
+from deepbelief.messages import warn_of_data
+from deepbelief.persistence.tags import State
 from deepbelief.training.devices import require_memory
 from deepbelief.training.loop import train
 from deepbelief.training.mapping import map_rows
@@ -57,6 +60,8 @@ class TopicModel(TransformerMixin, Trainable):
 
     _parameter_docs = ("{topics}", _TOPIC_PARAMETERS)
 
+    _state: ClassVar[State] = ("visual_words_", "lengths_", "idf_", "activation_", "topics_")
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan, tags.input_tags.positive_only = False, True
@@ -75,6 +80,7 @@ class TopicModel(TransformerMixin, Trainable):
             X = words.transform(X)
         cells, weights, kept = self._learn_columns(X, sample_weight)
         counts = as_counts(cells, self.columns_)
+        warn_of_data(remarks.on_training(self.columns_))
         if self.n_annotations >= counts.shape[1]:
             raise ValueError(
                 f"n_annotations must be below the number of columns, {counts.shape[1]}."

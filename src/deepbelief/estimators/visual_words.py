@@ -1,7 +1,7 @@
 """Images as bags of visual words."""
 
 from dataclasses import KW_ONLY
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from deepbelief.data.descriptors import dense_descriptors
 from deepbelief.estimators.base import Model, all_or_nothing, estimator, rng_from
+from deepbelief.persistence.tags import State, saved_as
 
 _MOST_DESCRIPTORS = 100_000
 _MOST_IMAGES = 5000
@@ -22,6 +23,7 @@ def are_images(X: Any) -> bool:
     return listed and len(X) > 0 and np.ndim(X[0]) in (2, 3)
 
 
+@saved_as("visual-words")
 @estimator
 class VisualWords(TransformerMixin, Model):
     """Counts of quantised local descriptors in each cell of a grid over the image.
@@ -48,6 +50,8 @@ class VisualWords(TransformerMixin, Model):
     grid: int | tuple[int, int] = 2
     step: int | None = None
     random_state: Any = None
+
+    _state: ClassVar[State] = ("centers_",)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

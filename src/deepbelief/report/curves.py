@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from deepbelief.data.columns import listing
+from deepbelief.messages import listing
 from deepbelief.report.drawing import BLUE, ORANGE, axes, legend
 from deepbelief.report.inputs import inner, require
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from deepbelief.data.columns import Columns
+from deepbelief.coding.columns import Columns
 from deepbelief.report.drawing import BLUE, GREY, axes, bars, legend, literal, sheet, word_lists
 from deepbelief.report.inputs import image_shape, inner, require, some_rows
 from deepbelief.training.rows import BLOCK_CELLS, take

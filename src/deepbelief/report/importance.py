@@ -13,8 +13,9 @@ from matplotlib.axes import Axes
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
-from deepbelief.data import targets
-from deepbelief.data.columns import as_table
+from deepbelief.coding import targets
+from deepbelief.coding.containers import as_table, container_of, into
+from deepbelief.messages import data_warnings
 from deepbelief.report.drawing import axes, bars, colorbar
 from deepbelief.report.inputs import image_shape, inner, require, some_rows
 from deepbelief.report.predictions import numeric_targets
@@ -48,7 +49,7 @@ class _Shuffler:
 
     def __init__(self, model: Any, X: Any, y: Any) -> None:
         self.table, self.loss = as_table(X), _loss(model, X, y)
-        self.row_shape, self.container = np.shape(X)[1:], type(X)
+        self.row_shape, self.container = np.shape(X)[1:], container_of(X)
         self.is_frame = isinstance(self.table, pd.DataFrame)
         order = np.random.default_rng(0).permutation(self.table.shape[0])
         self.both = self._joined([self.table, getattr(self.table, "iloc", self.table)[order]], 1)
@@ -67,9 +68,10 @@ class _Shuffler:
         copies = self._joined(parts, 0)
         if isinstance(copies, np.ndarray):
             copies = copies.reshape(-1, *self.row_shape)
-        elif self.container.__module__.startswith("polars"):
-            copies = self.container(copies)  # A prior function expects the user's kind of frame.
-        return self.loss(copies)
+        elif self.container != "array":
+            copies = into(self.container, copies)  # A prior function expects the user's kind.
+        with data_warnings(0):
+            return self.loss(copies)
 
     def rises(self, groups: Sequence[np.ndarray]) -> np.ndarray:
         stored = max(self.table.size, self.table.shape[1], 2**15)

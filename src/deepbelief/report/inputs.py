@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from deepbelief.data.feature_coding import FeatureCoding
+from deepbelief.coding.feature_coding import FeatureCoding
 from deepbelief.training.rows import spread
 
 
@@ -45,6 +45,7 @@ def image_shape(model: Any) -> tuple[int, ...] | None:
     if isinstance(coding, FeatureCoding):
         one_scale = coding.shared
     else:
+        coding = getattr(coding, "coding", coding)
         one_scale = coding.units.mask("bernoulli", "spin").all() and np.ptp(coding.scale) == 0
     return (side, side, 1) if numbered and one_scale else None
 

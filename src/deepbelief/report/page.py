@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from deepbelief.messages import data_warnings
 from deepbelief.report.drawing import shorten
 from deepbelief.report.gallery import pictures
 from deepbelief.report.inputs import inner, n_rows, some_rows
@@ -157,7 +158,8 @@ def html_report(model: Any, X: Any = None, y: Any = None, *, title: str | None =
         raise ValueError("y was given without X.")
     title = f"{type(model).__name__} report" if title is None else title
     tables = [_table("Summary", _summary(model)), _table("Columns, as read", _readings(network))]
-    body = [_scores(model, X, y), *_figures(model, X, y), _section("Model", tables)]
+    with data_warnings(1):
+        body = [_scores(model, X, y), *_figures(model, X, y), _section("Model", tables)]
     css = files("deepbelief.report").joinpath("page.css").read_text("utf-8")
     return "\n".join([
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',

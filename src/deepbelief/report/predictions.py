@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from sklearn.base import is_classifier, is_regressor
 
-from deepbelief.data import targets
+from deepbelief.coding import targets
 from deepbelief.report.drawing import BLUE, GREY, axes, literal
 from deepbelief.report.inputs import require, some_rows
 

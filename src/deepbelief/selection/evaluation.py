@@ -10,7 +10,8 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.model_selection import KFold
 from sklearn.utils import _safe_indexing
 
-from deepbelief.data import targets
+from deepbelief.coding import targets
+from deepbelief.messages import data_warnings
 
 
 def _label_figures(truth: np.ndarray, guess: np.ndarray) -> dict[str, float]:
@@ -78,7 +79,8 @@ def cross_validate(
         fitted = (
             clone(model).set_params(checkpoint=None).fit(X_fit, y_fit, **fit_options, **given[0])
         )
-        scores.append(evaluate(fitted, X_test, y_test, **given[1]))
+        with data_warnings(0):  # A fold's rows are not new data.
+            scores.append(evaluate(fitted, X_test, y_test, **given[1]))
         if y is not None:
             dummy = DummyClassifier() if is_classifier(model) else DummyRegressor()
             baselines.append(evaluate(dummy.fit(fitting, y_fit), testing, y_test))

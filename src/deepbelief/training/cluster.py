@@ -14,7 +14,7 @@ import numpy as np
 import psutil
 import safetensors.numpy
 
-from deepbelief import archive
+from deepbelief.persistence import archive
 
 HEARTBEAT_SECONDS = 30
 """A machine that is silent for this long counts as dead, which ends the job on all the others."""
@@ -130,7 +130,7 @@ def agreed(value: Any) -> Any:
     tensors: dict[str, np.ndarray] = {}
     content = json.dumps(archive.pack(value, "value", tensors)).encode()
     content, arrays = map(_leaders_bytes, (content, safetensors.numpy.save(tensors)))
-    return archive.unpack(json.loads(content), safetensors.numpy.load(arrays), {})
+    return archive.unpack(json.loads(content), safetensors.numpy.load(arrays))
 
 
 def require_same(fingerprint: str) -> None:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from deepbelief import archive
+from deepbelief.persistence import archive
 from deepbelief.training import cluster
 
 CHECKPOINT_SECONDS = 5.0

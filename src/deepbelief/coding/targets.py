@@ -9,8 +9,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from deepbelief.data.cells import category_key
-from deepbelief.data.columns import listing
+from deepbelief.coding import limits
+from deepbelief.coding.cells.categories import Vocabulary, category_key
+from deepbelief.messages import either, listing
 
 
 def present(y: Any, n_rows: int, owner: str) -> np.ndarray:
@@ -18,6 +19,7 @@ def present(y: Any, n_rows: int, owner: str) -> np.ndarray:
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
     y = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    y = y.astype(y.dtype.newbyteorder("="), copy=False)
     if y.shape[:1] != (n_rows,):
         raise ValueError(f"X has {n_rows} rows, but y has the shape {y.shape}.")
     if (missing := pd.isna(y)).any():
@@ -36,13 +38,28 @@ def labels(y: Any, n_rows: int, owner: str) -> np.ndarray:
         if y.dtype == object:
             raise ValueError("Unknown label type: y mixes text with other values.")
     check_array(y, ensure_2d=False, dtype=None, input_name="y")
+    advice = "group the rare ones, or if they are amounts " + either(
+        "regress", "add --task regress"
+    )
+    if y.dtype.kind != "f" or (y % 1 == 0).all():
+        count = len(pd.unique(y))
+        limits.require_within(count, limits.MAX_CLASSES, "The target has", "classes", advice)
     check_classification_targets(y)
     return y
 
 
+def _places(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's position in ``classes``, as it stands or else however spelled; or −1."""
+    codes, distinct = pd.factorize(y.astype(str) if y.dtype == object else y)
+    exact = pd.Index(classes.astype(str)).get_indexer(distinct.astype(str))
+    return np.where(exact >= 0, exact, Vocabulary(classes.tolist()).places(distinct.tolist()))[
+        codes
+    ]
+
+
 def class_positions(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:
     """Each label's position in ``classes``."""
-    positions = pd.Index(classes).get_indexer(y)
+    positions = _places(y, classes)
     if (positions < 0).any():
         unknown = pd.unique(y[positions < 0]).tolist()
         raise ValueError(f"{name} has labels that the training rows lack: {listing(unknown)}.")
@@ -54,25 +71,23 @@ def matched(
 ) -> tuple[np.ndarray, np.ndarray, list[Any]]:
     """Labels and predictions as positions in a list, and that list: the classes, then new labels.
 
-    Spelling is ignored, unless every label is a class as it stands.
+    A label that is no class as it stands may be one in another spelling.
     """
     y = present(y, len(predicted), owner)
     if y.size != len(y):
         raise ValueError(f"y must hold one label a row, but has the shape {y.shape}.")
-    names = pd.Series([*classes.tolist(), *y.ravel().tolist(), *predicted.tolist()], dtype=object)
-    keys, count = names.astype("str"), len(classes)
-    if not keys[count:].isin(keys[:count]).all():
-        keys = category_key(names)
-    new = ~keys.duplicated().to_numpy()
-    listed = new | (np.arange(len(keys)) < count)
-    places = np.flatnonzero(new[listed])[pd.Index(keys[new]).get_indexer(keys[count:])]
-    truth, guess = np.split(places, 2)
-    if truth.min() >= count:
+    y = y.ravel()
+    truth = _places(y, classes)
+    strangers = y[truth < 0].tolist()
+    codes, _ = pd.factorize(np.array([category_key(label) for label in strangers], dtype=object))
+    new = [strangers[first] for first in np.unique(codes, return_index=True)[1]]
+    if len(strangers) == len(y):
         raise ValueError(
-            f"None of the labels ({listing(names[listed].tolist()[count:], 5)}) is one of the "
-            f"model's classes ({listing(classes.tolist(), 5)})."
+            f"None of the labels ({listing(new, 5)}) is one of the model's classes "
+            f"({listing(classes.tolist(), 5)})."
         )
-    return truth, guess, names[listed].tolist()
+    truth[truth < 0] = len(classes) + codes
+    return truth, _places(predicted, classes), [*classes.tolist(), *new]
 
 
 def numbers(y: Any, n_rows: int, owner: str) -> np.ndarray:

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from deepbelief.training.rows import HELD_CELLS, Joined, Rows, Selected, blocks, take
@@ -35,6 +36,13 @@ def to_disk(rows: Rows, dtype: Any) -> np.ndarray:
     for block in blocks(rows):
         result[block] = take(rows, block)
     return result
+
+
+def series_to_disk(column: pd.Series) -> pd.Series:
+    """Move a column out of memory, if NumPy holds it."""
+    if not isinstance(column.dtype, np.dtype) or column.dtype == object:
+        return column
+    return pd.Series(to_disk(column.to_numpy(), column.dtype), name=column.name, copy=False)
 
 
 def from_columns(

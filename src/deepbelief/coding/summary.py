@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from deepbelief.data.columns import Columns
 from deepbelief.training.rows import Rows, Selected, blocks, spread
 
+MAX_LEVELS = 16
+"""A column of at most this many whole numbers may hold codes or ratings."""
+
 _SAMPLE_CELLS = 2**23
+_LEAST_PIXELS = 32
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,11 @@ class Summary:
         """Columns with one or two distinct values."""
         return self.at_bounds == 1
 
-    def sample(self, columns: np.ndarray) -> np.ndarray:
+    def sample(self, columns: np.ndarray, cells: int = _SAMPLE_CELLS) -> np.ndarray:
         """These columns over all rows, or a large sample of them, as (columns, rows)."""
         if not len(columns):
             return np.empty((0, 0))
-        rows = spread(self.cells.shape[0], max(1000, _SAMPLE_CELLS // max(len(columns), 1)))
+        rows = spread(self.cells.shape[0], max(1000, cells // max(len(columns), 1)))
         if sparse.issparse(self.cells):
             parts = [
                 self.cells[rows[block]][:, columns] for block in blocks(Selected(self.cells, rows))
@@ -53,19 +56,29 @@ class Summary:
             return sparse.vstack(parts).toarray().T.astype(np.float64, order="C")
         return self.cells[np.ix_(rows, columns)].T.astype(np.float64, order="C")
 
-    def shared_scale(self, columns: Columns) -> tuple[float, float] | None:
+    def shared_scale(self, kinds: list[str], are_images: bool) -> tuple[float, float] | None:
         """The common range, if all columns are like pixels: many, and saturating at one bound."""
         varying = self.high > self.low
-        if set(columns.kinds) != {"number"} or not (columns.row_shape or varying.sum() >= 32):
+        if set(kinds) != {"number"} or not (are_images or varying.sum() >= _LEAST_PIXELS):
             return None
         low, high = self.low.min(), self.high.max()
         if high == low:
             return None
         saturated = ((self.low == low) | (self.high == high))[varying].mean()
         typical = np.median((self.high - self.low)[varying])
-        if not (columns.row_shape or (saturated >= 0.5 and typical >= (high - low) / 2)):
+        alike = saturated >= 0.5 and typical >= (high - low) / 2
+        if not (are_images or (alike and not self._are_ratings())):
             return None
         return (0.0, 1.0) if low >= 0 and 0.5 < high <= 1 else (float(low), float(high))
+
+    def _are_ratings(self) -> bool:
+        """Whether all cells are on one short scale of whole or half points, as a survey's are."""
+        graded = np.flatnonzero(~self.two_valued)
+        levels = np.unique(self.sample(graded[spread(len(graded), 64)], 2**16))
+        levels = levels[~np.isnan(levels)]
+        return bool(
+            2 < len(levels) <= MAX_LEVELS and (levels % 0.5 == 0).all() and np.ptp(levels) > 1
+        )
 
 
 def _of_sparse(cells: Rows) -> tuple[np.ndarray, ...]:

@@ -6,15 +6,17 @@ coded in its own order, and a binary one as it is. Missing cells stay NaN.
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from deepbelief.coding.columns import Columns
+from deepbelief.coding.summary import Summary
 from deepbelief.core.records import aligned_copy
 from deepbelief.core.units import Block, Units
-from deepbelief.data.columns import Columns
-from deepbelief.data.summary import Summary
+from deepbelief.messages import either, quoted
+from deepbelief.persistence.tags import saved_as
 from deepbelief.training.rows import Rows, blocks, take
 
 UNIT_KINDS = ("bernoulli", "spin", "gaussian", "categorical")
@@ -38,7 +40,7 @@ def _inferred_kinds(summary: Summary, columns: Columns, intensities: bool) -> np
         kinds[kinds != "spin"] = "bernoulli"
     for index, categories in columns.categories.items():
         kinds[index] = "bernoulli" if len(categories) == 2 else "categorical"
-    kinds[np.array(columns.kinds) == "date"] = "gaussian"
+    kinds[np.isin(columns.kinds, ("date", "time", "duration"))] = "gaussian"
     return kinds
 
 
@@ -57,6 +59,13 @@ def _named_kinds(visible: str | Mapping[Any, str], columns: Columns) -> dict[int
     return named
 
 
+def no_values(label: str) -> ValueError:
+    option = either("columns=", "--drop")
+    return ValueError(
+        f"Column {quoted(label)} has no values to learn from; leave it out with {option}."
+    )
+
+
 def mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
     """A constant gets a deviation that is small beside it."""
     size = float(np.abs(values).max(initial=0))  # Squares of 1e200 would overflow.
@@ -66,11 +75,13 @@ def mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
     return float(values[0] + centred.mean() * size), float(centred.std() * size)
 
 
+@saved_as("unit-coding")
 @dataclass(frozen=True)
 class UnitCoding:
     """The arrays have one entry for each unit: coded = (cell − offset) / scale.
 
-    A categorical unit is 1 where the cell equals its offset.
+    A categorical unit is 1 where the cell equals its offset. A real column's special values are
+    gaps to its unit. Each has its share of the probability, whatever the rest of the row is.
     """
 
     units: Units
@@ -80,23 +91,25 @@ class UnitCoding:
     scale: np.ndarray
     named: np.ndarray  # the user chose the unit's kind, so a value outside its range is an error
     graded: np.ndarray  # a binary unit that took fractions in training
-    whole: np.ndarray  # the column held only whole numbers
+    special: dict[int, dict[float, float]] = field(default_factory=dict)  # values and shares
 
     @classmethod
     def identity(cls, units: Units) -> "UnitCoding":
         """For the units above another layer."""
         index, every = np.arange(units.width), np.ones(units.width, bool)
-        return cls(units, units.width, index, 0.0 * every, 1.0 * every, every, every, ~every)
+        return cls(units, units.width, index, 0.0 * every, 1.0 * every, every, every)
 
     @classmethod
     def learn(
-        cls, cells: Rows, columns: Columns, visible: str | Mapping[Any, str], pixels: bool
+        cls, summary: Summary, columns: Columns, visible: str | Mapping[Any, str], pixels: bool
     ) -> "UnitCoding":
         """With ``pixels``, columns that are like pixels become probabilities on their one scale."""
-        summary, named, labels = Summary.of(cells), _named_kinds(visible, columns), columns.labels
+        cells, profile, labels = summary.cells, columns.profile, columns.labels
+        assert profile is not None
+        named = _named_kinds(visible, columns)
         if (empty := columns.used[summary.n_missing[columns.used] == cells.shape[0]]).size:
-            raise ValueError(f"Column {labels[empty[0]]!r} has no values to learn from; drop it.")
-        shared = summary.shared_scale(columns) if pixels else None
+            raise no_values(labels[empty[0]])
+        shared = profile.shared if pixels else None
         # Numbers on one scale are intensities if they are images, or crowd at their bounds.
         intensities = shared is not None and bool(
             columns.row_shape or summary.at_bounds.mean() > 0.25
@@ -113,16 +126,18 @@ class UnitCoding:
         as_they_are[list(named)] = True
         offset[as_they_are], scale[as_they_are] = 0, 1
 
-        levels, whole = {}, np.zeros(len(kinds), bool)
+        levels, special = {}, {}
         unsettled = columns.used[~np.isin(kinds[columns.used], tuple(_RANGES))]
         for index, values in zip(unsettled, summary.sample(unsettled), strict=True):
             values = values[~np.isnan(values)]
-            whole[index] = (values % 1 == 0).all() and np.abs(values).max(initial=0) < 2**53
             if kinds[index] == "open":
                 count = len(np.unique(values))
-                few = whole[index] and 2 < count <= min(MAX_INFERRED_STATES, len(values) // 20)
-                kinds[index] = "categorical" if few else "gaussian"
+                few = 2 < count <= min(MAX_INFERRED_STATES, len(values) // 20)
+                kinds[index] = "categorical" if few and profile.step[index] == 1 else "gaussian"
             if kinds[index] == "gaussian":
+                if apart := profile.special.get(index):
+                    special[int(index)] = {value: profile.common[index][value] for value in apart}
+                    values = values[~np.isin(values, apart)]
                 offset[index], scale[index] = mean_and_deviation(values)
             else:
                 levels[index] = _levels(summary, index, labels[index])
@@ -144,7 +159,7 @@ class UnitCoding:
         graded = units.mask("bernoulli") & (intensities | ~summary.two_valued[column])
         graded &= not summary.two_valued.all()
         is_named = np.isin(column, list(named)) & ~categorical
-        coding = cls(units, len(kinds), column, offset, scale, is_named, graded, whole[column])
+        coding = cls(units, len(kinds), column, offset, scale, is_named, graded, special)
         coding.require_range(cells, labels)
         return coding
 
@@ -155,7 +170,7 @@ class UnitCoding:
     @property
     def is_identity(self) -> bool:
         """Whether the cells of the training rows are the units as they stand."""
-        unscaled = not self.offset.any() and (self.scale == 1).all()
+        unscaled = not (self.offset.any() or self.special) and (self.scale == 1).all()
         return bool(self._in_order and unscaled and not self.units.mask("categorical").any())
 
     def _scaled(self, cells: np.ndarray, dtype: Any) -> np.ndarray:
@@ -163,7 +178,10 @@ class UnitCoding:
             return cells.astype(np.result_type(cells.dtype, dtype))
         values = cells if self._in_order else np.take(cells, self.column, axis=1)
         with np.errstate(over="ignore"):
-            return (values - self.offset) / self.scale
+            scaled = (values - self.offset) / self.scale
+        for index, shares in self.special.items():
+            scaled[np.ix_(np.isin(cells[:, index], list(shares)), self.column == index)] = np.nan
+        return scaled
 
     def _outside(self, scaled: np.ndarray) -> np.ndarray:
         """Which units hold a value that they cannot take."""
@@ -254,7 +272,22 @@ class UnitCoding:
     def log_jacobian(self, cells: np.ndarray) -> np.ndarray:
         """What turns each row's log density over the units into one over the user's values."""
         real = self.units.mask("gaussian")
-        return -(~np.isnan(cells[:, self.column[real]]) * np.log(self.scale[real])).sum(1)
+        measured = ~np.isnan(
+            self._scaled(cells, np.float32) if self.special else cells[:, self.column]
+        )
+        result = -(measured[:, real] * np.log(self.scale[real])).sum(1)
+        for index, shares in self.special.items():
+            result += measured[:, self.column == index][:, 0] * np.log1p(-sum(shares.values()))
+            result += sum((cells[:, index] == value) * np.log(s) for value, s in shares.items())
+        return result
+
+    def with_special(self, cells: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Drawn cells, changed in place so that the special values have their shares."""
+        for index, shares in self.special.items():
+            drawn = np.searchsorted(np.cumsum(list(shares.values())), rng.random(len(cells)))
+            rows = drawn < len(shares)
+            cells[rows, index] = np.array(list(shares))[drawn[rows]]
+        return cells
 
     def names(self, columns: Columns) -> np.ndarray:
         """A name for each unit: its column's, with ``=value`` for an indicator."""
@@ -273,7 +306,8 @@ def _levels(summary: Summary, index: int, label: str) -> np.ndarray:
     values = values[~np.isnan(values)].astype(np.float64)
     if len(values) > MAX_STATES:
         raise ValueError(
-            f"Column {label!r} has {len(values):,} categories, and a generative model takes at "
-            f"most {MAX_STATES:,}: drop the column, or group its rare values."
+            f"Column {quoted(label)} has {len(values):,} categories, and a generative model "
+            f"takes at most {MAX_STATES:,}: leave it out with {either('columns=', '--drop')}, or "
+            "group its rare values."
         )
     return values

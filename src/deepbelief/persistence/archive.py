@@ -1,18 +1,15 @@
 """Nested records of arrays and plain values, to and from one safetensors file.
 
-The arrays are the file's tensors. Everything else is JSON in its header, where only classes from
-a list that the reader supplies can be named. docs/model-file.md describes the layout.
+The arrays are the file's tensors. Everything else is JSON in its header, where only the classes in
+``tags.py`` can be named. docs/model-file.md describes the layout.
 """
 
 import dataclasses
-import hashlib
 import json
 import math
 import os
 import re
-import secrets
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +18,11 @@ import safetensors
 import safetensors.numpy
 
 from deepbelief.core.records import aligned_copy
-
-FORMAT_VERSION = 1
+from deepbelief.persistence import tags
+from deepbelief.persistence.checksum import checksum
+from deepbelief.persistence.migrations import FORMAT_VERSION, migrated
+from deepbelief.persistence.stand_ins import stand_in
+from deepbelief.persistence.writing import replacing
 
 _FITTED = re.compile(r"[a-z][a-z0-9_]*_")
 _HEADER_KEY = "deepbelief"
@@ -59,7 +59,8 @@ def pack(value: Any, path: str, tensors: dict[str, np.ndarray]) -> Any:
         return os.fspath(value)
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         # safetensors scrambles other layouts without an error.
-        tensors[path] = np.asarray(value, order="C")
+        dtype = value.dtype.newbyteorder("=") if value.dtype.itemsize <= 8 else np.float64
+        tensors[path] = np.asarray(value, dtype, order="C")
         return {"tensor": path}
     if isinstance(value, np.ndarray) and value.dtype.kind in "UO" and value.ndim == 1:
         return {"strings" if value.dtype.kind == "U" else "objects": each(enumerate(value))}
@@ -72,23 +73,22 @@ def pack(value: Any, path: str, tensors: dict[str, np.ndarray]) -> Any:
         named = all(isinstance(key, str) and key.isidentifier() for key in value)
         values = each(value.items() if named else enumerate(value.values()))
         return {"keys": each(enumerate(value)), "values": values}
-    if cls.__module__.startswith("deepbelief.") and _field_names(cls):
-        return {
-            "class": cls.__name__,
-            "fields": attributes(_field_names(cls)),
-            "fitted": attributes(fitted_names(value)),
-        }
+    if tag := tags.tag_of(cls):
+        state = [name for name in tags.state_of(cls) if hasattr(value, name)]
+        return {"tag": tag, "fields": attributes(_field_names(cls)), "state": attributes(state)}
+    if (described := stand_in(value)) is not None:
+        return pack(described, path, tensors)
     raise ValueError(
         f"{path} holds a {cls.__name__} from {cls.__module__.partition('.')[0]}, which cannot be "
         "saved: a file holds only deepbelief's estimators and plain values."
     )
 
 
-def unpack(node: Any, tensors: dict[str, np.ndarray], classes: dict[str, type]) -> Any:
-    """What ``pack`` was given, built from none but these classes."""
+def unpack(node: Any, tensors: dict[str, np.ndarray]) -> Any:
+    """What ``pack`` was given, built from none but the tagged classes."""
 
     def each(items: Iterable[Any]) -> list[Any]:
-        return [unpack(item, tensors, classes) for item in items]
+        return [unpack(item, tensors) for item in items]
 
     match node:
         case list():
@@ -105,67 +105,47 @@ def unpack(node: Any, tensors: dict[str, np.ndarray], classes: dict[str, type]) 
             return tuple(each(items))
         case {"keys": keys, "values": values}:
             return dict(zip(each(keys), each(values), strict=True))
-        case {"class": name, "fields": fields, "fitted": fitted}:
-            if name not in classes or not all(map(_FITTED.fullmatch, fitted)):
-                raise ValueError(f"it describes an unknown kind of {name!r}")
-            instance = classes[name](**dict(zip(fields, each(fields.values()), strict=True)))
-            if fitted:
-                vars(instance).update(zip(fitted, each(fitted.values()), strict=True))
+        case {"tag": tag, "fields": fields, "state": state}:
+            cls = tags.CLASSES.get(tag)
+            if cls is None or not all(map(_FITTED.fullmatch, state)):
+                raise ValueError(f"it describes an unknown kind of {tag!r}")
+            instance = cls(**dict(zip(fields, each(fields.values()), strict=True)))
+            if state:
+                vars(instance).update(zip(state, each(state.values()), strict=True))
             return instance
         case dict():
             raise ValueError("its description is malformed")
     return node
 
 
-def _digest(content: Any, tensors: dict[str, np.ndarray]) -> str:
-    digest = hashlib.sha256(json.dumps(content).encode())
-    for name, array in sorted(tensors.items()):
-        digest.update(json.dumps([name, array.dtype.name, array.shape]).encode())
-        digest.update(array.reshape(-1).view(np.uint8).data)
-    return digest.hexdigest()
-
-
 def fingerprint(value: Any) -> str:
     """A hash that differs whenever anything that would be saved differs."""
     tensors: dict[str, np.ndarray] = {}
-    return _digest(pack(value, "", tensors), tensors)
+    return checksum(pack(value, "", tensors), tensors)
 
 
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """A temporary path that becomes ``path`` once it is safely on disk, or else is removed."""
-    target = Path(path).resolve()
-    # The name keeps its ending, from which writers tell the format.
-    draft = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
-    try:
-        draft.touch(target.stat().st_mode & 0o777 if target.exists() else 0o666, exist_ok=False)
-        yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def write(path: str | os.PathLike[str], kind: str, value: Any) -> None:
-    """Save ``value`` atomically. ``kind`` says what the file is, such as ``"model"``."""
+def as_bytes(kind: str, value: Any) -> bytes:
+    """The file that holds ``value``. ``kind`` says what it is, such as ``"model"``."""
     tensors: dict[str, np.ndarray] = {}
     content = pack(value, "", tensors)
     header = {
         "kind": kind,
         "format_version": FORMAT_VERSION,
-        "sha256": _digest(content, tensors),
+        "sha256": checksum(content, tensors),
         "content": content,
     }
-    data = safetensors.numpy.save(tensors, metadata={_HEADER_KEY: json.dumps(header)})
+    return safetensors.numpy.save(tensors, metadata={_HEADER_KEY: json.dumps(header)})
+
+
+def write(path: str | os.PathLike[str], kind: str, value: Any) -> None:
+    """Save ``value`` atomically."""
+    data = as_bytes(kind, value)
     with replacing(path) as draft:
         draft.write_bytes(data)
 
 
-def read(path: str | os.PathLike[str], kind: str, classes: Iterable[type] = ()) -> Any:
-    """Read what ``write`` saved, building none but the given classes."""
+def read(path: str | os.PathLike[str], kind: str) -> Any:
+    """Read what ``write`` saved, in this release or an earlier one."""
     Path(path).open("rb").close()  # For the system's own words on a file that cannot be opened.
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
@@ -181,13 +161,13 @@ def read(path: str | os.PathLike[str], kind: str, classes: Iterable[type] = ()) 
                     f"deepbelief reads up to {FORMAT_VERSION}; upgrade deepbelief"
                 )
             tensors = {name: aligned_copy(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
-        if header["sha256"] != _digest(header["content"], tensors):
+        if header["sha256"] != checksum(header["content"], tensors):
             raise ValueError("it is damaged (its checksum does not match)")
-        return unpack(header["content"], tensors, {cls.__name__: cls for cls in classes})
+        return unpack(migrated(header["content"], tensors, header["format_version"]), tensors)
     except safetensors.SafetensorError as error:
         reason = f"it is truncated or not a safetensors file ({error})"
     except ValueError as error:
         reason = str(error)
-    except (KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+    except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         reason = f"its description is malformed ({error!r})"
     raise ValueError(f"Cannot read {os.fspath(path)} as a deepbelief {kind}: {reason}.")

@@ -5,29 +5,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deepbelief.data.cells import category_key
-from deepbelief.data.columns import as_table, listing
+from deepbelief.coding.cells.categories import Vocabulary
+from deepbelief.coding.containers import as_table, container_of
+from deepbelief.messages import listing
 
 
 def _by_class(frame: pd.DataFrame, classes: np.ndarray) -> pd.DataFrame:
     """The columns in the order of the classes: by exact name, else whatever the spelling."""
-    names, wanted = pd.Series(frame.columns, dtype=object), pd.Series(classes, dtype=object)
-    if set(names) != set(wanted):
-        names, wanted = category_key(names), category_key(wanted)
-    if sorted(map(str, names)) != sorted(map(str, wanted)) or not wanted.is_unique:
+    names, wanted = frame.columns.tolist(), classes.tolist()
+    exact = set(names) == set(wanted)
+    places = np.array([*map(wanted.index, names)]) if exact else Vocabulary(wanted).places(names)
+    if sorted(places) != list(range(len(wanted))):
         raise ValueError(
             f"The prior must have one column for each class ({listing(classes.tolist())}), but its "
             f"columns are {listing(frame.columns.tolist())}."
         )
-    return frame.iloc[:, pd.Index(names).get_indexer(wanted)]
+    return frame.iloc[:, np.argsort(places)]
 
 
 def as_prior(prior: Any, classes: np.ndarray, n_rows: int) -> np.ndarray:
     """One row of probabilities for each row of X, in the order of ``classes``."""
     if isinstance(prior, pd.Series):
         prior = pd.DataFrame([prior] * n_rows)
-    if hasattr(prior, "columns"):
-        prior = _by_class(as_table(prior), classes)
+    if container_of(prior) != "array":
+        prior = _by_class(as_table(prior), classes).astype(object).fillna(np.nan)
     try:
         values = np.asarray(prior, dtype=np.float64)
     except (TypeError, ValueError) as error:

@@ -12,21 +12,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deepbelief.coding.columns import Columns
+from deepbelief.coding.profile import Profile
+from deepbelief.coding.summary import MAX_LEVELS, Summary
 from deepbelief.core.records import aligned_empty
 from deepbelief.core.units import Units
-from deepbelief.data.columns import Columns
-from deepbelief.data.summary import Summary
-from deepbelief.training.rows import Rows, spread, take
+from deepbelief.persistence.tags import saved_as
+from deepbelief.training.rows import spread, take
 
 MAX_BINS = 12
-MAX_LEVELS = 16
-"""A column of at most this many whole numbers may hold codes, so each also gets an indicator."""
 MAX_CATEGORIES = 256
 """The commonest categories get an indicator; the rest, like unseen ones, get none."""
 
 _RAMP, _EQUALS, _MISSING, _WAVE = range(4)
 _DAY = 86400.0
-_CYCLES = {"day": _DAY, "week": 7 * _DAY, "year": 365.2425 * _DAY}
+_CYCLES = {"date": (_DAY, 7 * _DAY, 365.2425 * _DAY), "time": (_DAY,)}
 
 
 class _Feature(NamedTuple):
@@ -64,16 +64,21 @@ def _number_features(
 
 
 def _binned_features(
-    summary: Summary, columns: Columns, linear: bool, n_labelled: int
+    summary: Summary, columns: Columns, profile: Profile, coding: str, n_labelled: int
 ) -> Iterator[_Feature]:
     varying = np.flatnonzero(summary.high > summary.low)
     budget = min(1536 // max(len(varying), 1), int(np.sqrt(n_labelled) / 2))
-    n_bins = int(np.clip(budget, 1, MAX_BINS))
+    n_bins, linear = (
+        int(np.clip(budget, 2 if coding == "bins" else 1, MAX_BINS)),
+        coding == "linear",
+    )
     for start in range(0, len(varying), 1024):
         some = varying[start : start + 1024]
         for column, values in zip(some, summary.sample(some), strict=True):
-            values, kind = values[~np.isnan(values)], columns.kinds[column]
-            low, high = summary.low[column], summary.high[column]
+            special, kind = profile.special.get(column, ()), columns.kinds[column]
+            values = values[~(np.isnan(values) | np.isin(values, special))]
+            low, high = profile.low[column], profile.high[column]
+            yield from (_Feature(_EQUALS, column, value) for value in special)
             if kind == "category" and len(columns.categories[column]) > 1:
                 counts = np.bincount(values.astype(int))
                 common = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
@@ -84,11 +89,12 @@ def _binned_features(
                 yield _Feature(_RAMP, column, low, high - low)
             else:
                 yield from _number_features(column, values, low, high, n_bins)
-            for period in _CYCLES.values() if kind == "date" else ():
-                if high - low >= 2 * period and np.ptp(values % period) > 0:
+            for period in _CYCLES.get(kind, ()):
+                if kind == "time" or (high - low >= 2 * period and np.ptp(values % period) > 0):
                     yield from (_Feature(_WAVE, column, lag, period) for lag in (0, period / 4))
 
 
+@saved_as("feature-coding")
 @dataclass(frozen=True)
 class FeatureCoding:
     """One entry for each feature: its form, the column it reads, and two numbers for the form."""
@@ -99,20 +105,25 @@ class FeatureCoding:
     span: np.ndarray
     fill: np.ndarray  # the feature's mean, which stands in for a missing cell
     shared: bool  # whether the columns were scaled together, like pixels
+    special: dict[int, list[float]]  # values that set their own indicator, and no ramp
 
     @classmethod
-    def learn(cls, cells: Rows, columns: Columns, linear: bool, n_labelled: int) -> "FeatureCoding":
-        """With ``linear``, each number is one ramp over its range, or over 0 to 1 if it fits.
+    def learn(
+        cls, summary: Summary, columns: Columns, coding: str, n_labelled: int
+    ) -> "FeatureCoding":
+        """``coding`` is "bins", "linear" or "auto", which is bins unless the columns are pixels.
 
-        All rows place the bins, but there are no more of them than the labelled rows can support.
+        With "linear", each number is one ramp over its range, or over 0 to 1 if it fits. All rows
+        place the bins, but there are no more of them than the labelled rows can support.
         """
-        summary = Summary.of(cells)
-        shared = summary.shared_scale(columns)
+        cells, profile = summary.cells, columns.profile
+        assert profile is not None
+        shared = None if coding == "bins" else profile.shared
         if shared:
             low, high = shared
             features = [_Feature(_RAMP, index, low, high - low) for index in columns.used]
         else:
-            features = list(_binned_features(summary, columns, linear, n_labelled))
+            features = list(_binned_features(summary, columns, profile, coding, n_labelled))
         features += [
             _Feature(_MISSING, index) for index in np.flatnonzero(summary.n_missing).tolist()
         ]
@@ -120,12 +131,22 @@ class FeatureCoding:
             features = [_Feature(_EQUALS, 0, np.nan)]
         form, column, start, span = zip(*features, strict=True)
         arrays = np.array(form), np.array(column), np.array(start, float), np.array(span, float)
-        coding = cls(*arrays, np.zeros(len(form), np.float32), bool(shared))
+        result = cls(*arrays, np.zeros(len(form), np.float32), bool(shared), profile.special)
         rows = spread(cells.shape[0], max(100, 2**20 // max(len(form), cells.shape[1])))
         sample = take(cells, rows)
-        seen = ~np.isnan(sample)[:, coding.column]
-        coding.fill[:] = coding.encode(sample).sum(0) / np.maximum(seen.sum(0), 1)
-        return coding
+        seen = ~np.isnan(result._inputs(sample))
+        result.fill[:] = result.encode(sample).sum(0) / np.maximum(seen.sum(0), 1)
+        return result
+
+    def _inputs(self, cells: np.ndarray) -> np.ndarray:
+        """The cell that each feature reads. A special value is a gap, except to an indicator."""
+        values = np.take(cells, self.column, axis=1)
+        if self.special:
+            values = values.astype(np.result_type(values, np.float32), copy=False)
+        for column, special in self.special.items():
+            measuring = (self.column == column) & np.isin(self.form, (_RAMP, _WAVE))
+            values[np.ix_(np.isin(cells[:, column], special), measuring)] = np.nan
+        return values
 
     @property
     def units(self) -> Units:
@@ -136,7 +157,7 @@ class FeatureCoding:
         unscaled = plain and self.start[0] == 0 and self.span[0] == 1
         if unscaled and not np.isnan(cells.max(initial=0)):
             return np.clip(cells, 0, 1, out=aligned_empty(cells.shape, dtype), casting="unsafe")
-        values = cells if plain else np.take(cells, self.column, axis=1)
+        values = cells if plain else self._inputs(cells)
         # Subtract in the cells' own precision: 1e9 ± 1 does not survive float32.
         exact = np.result_type(cells.dtype, dtype)
         with np.errstate(over="ignore"):
@@ -149,6 +170,6 @@ class FeatureCoding:
         result = np.clip(result, 0, 1, out=result).astype(dtype, copy=False)
         if not plain:
             result[:, self.form == _MISSING] = 0
-        if cells.dtype.kind == "f" and np.isnan(cells).any():
+        if self.special or (cells.dtype.kind == "f" and np.isnan(cells).any()):
             np.copyto(result, np.where(self.form == _MISSING, 1, self.fill), where=np.isnan(values))
         return result

@@ -5,8 +5,8 @@ import zlib
 import numpy as np
 from scipy import sparse
 
+from deepbelief.coding.columns import Columns
 from deepbelief.core.docnade import Tokens
-from deepbelief.data.columns import Columns
 from deepbelief.training.rows import Rows, blocks
 
 MAX_WORDS = 10_000_000
@@ -16,7 +16,7 @@ MAX_WORDS = 10_000_000
 def as_counts(cells: Rows, columns: Columns) -> sparse.csr_array:
     """The cells rounded to whole numbers, in a sparse matrix of its own."""
     for label, kind in zip(columns.labels, columns.kinds, strict=True):
-        if kind in ("category", "date"):
+        if kind not in ("number", "ignore"):
             raise ValueError(
                 f"Column {label!r} holds no counts; drop it, or count its words first."
             )

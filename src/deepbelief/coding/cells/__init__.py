@@ -1,0 +1,1 @@
+"""One column at a time: from what people write to numbers, dates and categories, and back."""

@@ -1,0 +1,184 @@
+"""A column of text as the kind of values that it holds."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from deepbelief.coding.cells import clocks, dates, measures, numbers
+from deepbelief.coding.cells.shapes import Shapes
+from deepbelief.coding.cells.spelling import CellError, Kind, Spelling, Values
+from deepbelief.messages import either
+from deepbelief.training.rows import spread
+
+_SAMPLE = 200
+_FEW_VALUES = 12
+_NOUNS = {"number": "a number", "date": "a date", "time": "a time of day", "duration": "a duration"}
+
+
+def _in_any_case(*words: str) -> list[str]:
+    letters = (itertools.product(*(dict.fromkeys((c, c.upper())) for c in word)) for word in words)
+    return ["".join(each) for each in itertools.chain(*letters)]
+
+
+MISSING = _in_any_case("", "?", "na", "n/a", "n.a.", "nan", "-nan", "nat", "null", "<na>", "\\n")
+MISSING += _in_any_case("#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!", "#name?")
+PLACEHOLDERS = _in_any_case("none", "nil", "missing", "-", "--", "---", "–", "—", ".")
+"""Gaps among numbers or dates, but possible names of categories."""
+
+_MISSING, _PLACEHOLDERS = (pa.array(words, pa.large_string()) for words in (MISSING, PLACEHOLDERS))
+
+
+class Settled(NamedTuple):
+    """Answers to what cells may leave open. None lets the column's own cells decide."""
+
+    decimal: str | None = None
+    day_first: bool | None = None
+
+
+def without(text: Any, markers: pa.Array) -> Any:
+    """The text with nulls for these markers."""
+    found = pc.is_in(text, markers)
+    return pc.if_else(found, None, text) if pc.any(found).as_py() else text
+
+
+def filled(text: Any) -> Any:
+    """The cells stripped, with nulls for the usual markers of a missing value."""
+    stripped = pc.utf8_trim_whitespace(text)
+    unchanged = stripped.nbytes == text.nbytes and stripped.equals(text)
+    return without(text if unchanged else stripped, _MISSING)
+
+
+def _shapes(text: Any) -> Shapes:
+    cells = without(text, _PLACEHOLDERS)
+    return Shapes(cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells)
+
+
+def is_value(shape: str) -> bool:
+    """Whether text of this shape is a number, a date, a time or a duration."""
+    return any(match(shape) for match in _MATCHERS.values())
+
+
+_MATCHERS: dict[Kind, Callable[[str], Any]] = {
+    "date": dates.is_day_or_period,
+    "time": clocks.is_time,
+    "number": numbers.is_measure,
+    "duration": clocks.is_duration,
+}
+
+
+class _Attempt(NamedTuple):
+    values: Values
+    spelling: Spelling
+    odd: np.ndarray  # the rows whose cells are not of the kind
+
+
+def _attempt(shapes: Shapes, kind: Kind, known: Spelling | None, settled: Settled) -> _Attempt:
+    values: Values
+    if kind == "number":
+        values, spelling = numbers.read(shapes, known, settled.decimal)
+    elif kind == "date":
+        values, spelling = dates.read(shapes, known, settled.day_first)
+    else:
+        read = clocks.read_times if kind == "time" else clocks.read_durations
+        values, spelling = read(shapes, known)
+    unread = np.isnan(values) if kind == "number" else np.asarray(values.is_null())
+    return _Attempt(values, spelling, np.flatnonzero(unread & np.asarray(shapes.text.is_valid())))
+
+
+def read(name: Any, text: Any, known: Spelling | None, settled: Settled) -> tuple[Values, Spelling]:
+    """Read ``filled`` text as the known kind, or else as the kind that it turns out to be."""
+    if known is not None and known.kind == "category":
+        return without(text, _PLACEHOLDERS) if known.code else text, known
+    if known is not None:
+        shapes = _shapes(text)
+        return _required(name, shapes, _attempt(shapes, known.kind, known, settled), "")
+    if len(text) > _SAMPLE:  # Free text has as many shapes as cells.
+        some = text.drop_null()
+        sample = _shapes(some.take(spread(len(some), _SAMPLE)))
+        if sample.shapes and sample.share(is_value) < 0.25:
+            return text, Spelling("category")
+    shapes = _shapes(text)
+    if not shapes.shapes:
+        is_empty = text.null_count == len(text)
+        return (
+            (np.full(len(text), np.nan), Spelling()) if is_empty else (text, Spelling("category"))
+        )
+    return _inferred(name, text, shapes, settled)
+
+
+def _inferred(name: Any, text: Any, shapes: Shapes, settled: Settled) -> tuple[Values, Spelling]:
+    advice = ", or declare the column a category " + either(
+        "(columns= of a model, kinds= of ReadOptions)", "(--category)"
+    )
+    if shapes.share(numbers.is_plain) >= 0.5:
+        groups = shapes.groups(numbers.is_plain)
+        if numbers.are_codes(groups):
+            return shapes.text, Spelling("category", code=True)
+        del groups
+        return _required(name, shapes, _attempt(shapes, "number", None, settled), advice)
+    attempts = []
+    for attempt in _plausible(shapes, settled):
+        if not attempt.odd.size:
+            return attempt.values, attempt.spelling
+        attempts.append(attempt)
+    best = min(attempts, key=lambda attempt: len(attempt.odd), default=None)
+    if best is None or 2 * len(best.odd) > shapes.counts.sum():
+        return text, Spelling("category")
+    if best.spelling.kind == "date" and shapes.share(dates.is_day) >= 0.5:
+        return _required(name, shapes, best, advice)
+    # "10+ years" among "2 years" is no mistake, and a few categories lose nothing.
+    stray = shapes.text[best.odd[0]].as_py() if _is_varied(shapes) else ""
+    return text, Spelling("category", stray=stray)
+
+
+def _plausible(shapes: Shapes, settled: Settled) -> Iterator[_Attempt]:
+    for kind, match in _MATCHERS.items():
+        if shapes.share(match) < 0.5:
+            continue
+        attempt = _attempt(shapes, kind, None, settled)
+        unit = attempt.spelling.unit or ""
+        # 3G, 4G and 5G are names.
+        looks_measured = measures.is_familiar(unit) or " " in attempt.spelling.pattern
+        if kind != "number" or looks_measured or _is_varied(shapes):
+            yield attempt
+
+
+def _is_varied(shapes: Shapes) -> bool:
+    return len(shapes.shapes) > _FEW_VALUES or pc.count_distinct(shapes.text).as_py() > _FEW_VALUES
+
+
+def _required(name: Any, shapes: Shapes, attempt: _Attempt, advice: str) -> tuple[Values, Spelling]:
+    if attempt.odd.size:
+        row, spelling = int(attempt.odd[0]), attempt.spelling
+        noun = _NOUNS[spelling.kind] + (f" of {spelling.unit}" if spelling.unit else "")
+        problem = f"which is not {noun}; correct or empty that cell{advice}"
+        raise CellError(name, shapes.text[row].as_py(), row, problem)
+    return attempt.values, attempt.spelling
+
+
+def write(values: Values, spelling: Spelling) -> pa.Array:
+    """Values as text in this spelling, with nulls for the gaps."""
+    if spelling.kind == "category":
+        return values.cast(pa.string())
+    gaps = np.isnan(values) if spelling.kind == "number" else np.asarray(values.is_null())
+    if gaps.all():
+        return pa.nulls(len(gaps), pa.string())
+    if spelling.kind == "number":
+        text = numbers.write(values[~gaps], spelling)
+    else:
+        writers = {"date": dates.write, "time": clocks.write_times}
+        present = pa.chunked_array(values.drop_null()).combine_chunks()
+        text = writers.get(spelling.kind, clocks.write_durations)(present, spelling)
+    return text.take(pa.array(np.cumsum(~gaps) - 1, mask=gaps))
+
+
+def merged(found: Spelling, known: Spelling) -> Spelling:
+    """How to write into a column that was read as ``found``: as it does, else as ``known``."""
+    if not found.pattern:
+        return known
+    return replace(found, decimal=found.decimal or known.decimal)

@@ -1,0 +1,222 @@
+"""Arrays and any library's data frames in, and the same kinds out.
+
+Inside, a frame is a pandas one. Another library's keeps its exact types as Arrow columns.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+from sklearn.utils.validation import check_array
+
+from deepbelief.coding import limits
+from deepbelief.coding.cells import typed
+from deepbelief.coding.cells.spelling import Spelling, Values
+from deepbelief.persistence.tags import saved_as
+
+
+def _as_frame(X: Any) -> Any:
+    """A narwhals frame, if X is any library's."""
+    frame = nw.from_native(X, pass_through=True)
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    return frame if isinstance(frame, nw.DataFrame) else None
+
+
+def eager(X: Any) -> Any:
+    """X, with a lazy frame computed, so that its rows cannot change from one pass to the next."""
+    frame = None if isinstance(X, np.ndarray | pd.DataFrame) else _as_frame(X)
+    return X if frame is None else frame.to_native()
+
+
+def container_of(X: Any) -> str:
+    """The name of a frame's library, or "array"."""
+    if isinstance(X, np.ndarray | pd.DataFrame):
+        return "array" if isinstance(X, np.ndarray) else "pandas"
+    frame = _as_frame(X)
+    return "array" if frame is None else str(frame.implementation.value)
+
+
+def from_arrow(table: pa.Table) -> pd.DataFrame:
+    """The table with its types as they are. Each field of a record becomes a column."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    columns = dict(enumerate(map(pd.arrays.ArrowExtensionArray, table.columns)))
+    return pd.DataFrame(columns, copy=False).set_axis(table.column_names, axis=1)
+
+
+def as_table(X: Any, owner: str = "deepbelief") -> Any:
+    """A pandas frame, a CSR matrix, or a two-dimensional array of numbers; images become rows."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
+        table = X  # The checks below take longer than predicting one row.
+    elif isinstance(X, pd.DataFrame):
+        table = with_lists_spread(X)
+    elif (frame := _as_frame(X)) is not None:
+        native = frame.to_native()
+        table = from_arrow(frame.to_arrow().drop_columns(_stored_index(native)))
+        table = with_lists_spread(table)
+    else:
+        table = _as_array(X, owner)
+    if 0 in table.shape:
+        raise ValueError(f"The table has {table.shape[0]} rows and {table.shape[1]} columns.")
+    advice = "use fewer, or smaller images"
+    limits.require_within(table.shape[1], limits.MAX_COLUMNS, "A row has", "columns", advice)
+    if isinstance(table, np.ndarray) and (not table.dtype.isnative or table.dtype.itemsize > 8):
+        return table.astype(table.dtype.newbyteorder("=") if table.dtype.itemsize <= 8 else "d")
+    return table
+
+
+def _stored_index(frame: Any) -> list[str]:
+    """The columns in which ``pyarrow.Table.from_pandas`` keeps an index that has no name."""
+    names = frame.column_names if isinstance(frame, pa.Table) else ()
+    return [name for name in names if re.fullmatch(r"__index_level_\d+__", name)]
+
+
+def _as_array(X: Any, owner: str) -> Any:
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(object if X.dtype.kind in "OU" else float), np.nan)
+    if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+        X = np.asarray(X, dtype=object)  # Keep the numbers among the text as numbers.
+    X = check_array(
+        X, accept_sparse="csr", dtype=None, ensure_all_finite=False, allow_nd=True, estimator=owner
+    )
+    if sparse.issparse(X):
+        return X
+    X = X.reshape(len(X), -1)
+    return X if X.dtype.kind in "biuf" else pd.DataFrame(X)
+
+
+def with_lists_spread(frame: pd.DataFrame) -> pd.DataFrame:
+    """A column whose cells are lists of one length becomes that many: name[0], name[1], ..."""
+    spread = {
+        place: items
+        for place, dtype in enumerate(frame.dtypes)
+        if dtype.type in (np.object_, list)
+        if (items := _items(frame.iloc[:, place])) is not None
+    }
+    if not spread:
+        return frame
+    parts = [spread.get(place, column) for place, (_, column) in enumerate(frame.items())]
+    result = pd.concat(parts, axis=1)
+    result.attrs = frame.attrs
+    return result
+
+
+def _items(column: pd.Series) -> pd.DataFrame | None:
+    first = next((cell for cell in column if cell is not None and cell is not pd.NA), None)
+    if not isinstance(first, list | np.ndarray) or not len(first):
+        return None
+    try:
+        lists = pa.array(column, from_pandas=True)
+        if pc.count_distinct(pc.list_value_length(lists)).as_py() != 1:
+            return None
+    except pa.ArrowException:
+        return None
+    items = {f"{column.name}[{i}]": pc.list_element(lists, i) for i in range(len(first))}
+    return with_lists_spread(from_arrow(pa.table(items)).set_axis(column.index))
+
+
+def into(container: str, frame: pd.DataFrame) -> Any:
+    """A pandas frame as another library's, or as an array."""
+    if container in ("array", "pandas"):
+        return frame if container == "pandas" else frame.to_numpy()
+    arrays = [typed.as_arrow(column) for _, column in frame.items()]
+    table = pa.table(arrays, names=[str(name) for name in frame.columns])
+    return nw.from_arrow(table, backend=container).to_native()  # type: ignore[arg-type]
+
+
+def like(X: Any, frame: pd.DataFrame) -> Any:
+    """``frame``, which is ``as_table(X)`` with other cells, in the container and types of X."""
+    result = into(container := container_of(X), frame)
+    if container in ("array", "pandas"):
+        return result
+    wanted, result = _as_frame(X).schema, nw.from_native(result)
+    enums = (nw.col(name).cast(nw.String).cast(t) for name, t in wanted.items() if t == nw.Enum)
+    return result.with_columns(*enums).to_native() if container == "polars" else result.to_native()
+
+
+@saved_as("column-type")
+@dataclass(frozen=True)
+class ColumnType:
+    """How a frame holds a column."""
+
+    arrow: str = "double"  # Arrow's name for the type of its values
+    pandas: str = "float64"  # the dtype's name, or "arrow" for an Arrow column
+    levels: list[Any] | None = None  # of a categorical column
+    ordered: bool = False
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "ColumnType":
+        dtype = column.dtype
+        if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8:
+            return cls(str(pa.from_numpy_dtype(dtype.newbyteorder("="))), dtype.name)
+        array = typed.as_arrow(column)
+        name = "arrow" if isinstance(dtype, pd.ArrowDtype) else str(dtype)
+        if not pa.types.is_dictionary(array.type):
+            return cls(str(array.type), name)
+        whole = pa.chunked_array(array).unify_dictionaries().combine_chunks()
+        levels = typed.as_text(whole.dictionary).to_pylist()
+        return cls(str(array.type.value_type), name, levels, array.type.ordered)
+
+    def _type(self) -> pa.DataType:
+        if zoned := re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", self.arrow):
+            return pa.timestamp(*zoned.groups())
+        if exact := re.fullmatch(r"decimal(\d+)\((\d+), (\d+)\)", self.arrow):
+            decimal = pa.decimal256 if exact[1] == "256" else pa.decimal128
+            return decimal(int(exact[2]), int(exact[3]))
+        try:
+            return pa.type_for_alias(self.arrow)
+        except ValueError:
+            return pa.string()
+
+    def series(self, values: Values, spelling: Spelling) -> pd.Series:
+        """The values as such a column. Raises ``pyarrow.ArrowException`` if it cannot hold them."""
+        array = typed.as_type(values, spelling, self._type())
+        if self.levels is not None:
+            text = pa.array(self.levels, pa.large_string())
+            known = typed.as_type(text, Spelling("category"), array.type)
+            levels = pc.unique(pa.chunked_array([known, pc.unique(array).drop_null()]))
+            codes = pc.index_in(array, levels)
+            array = pa.DictionaryArray.from_arrays(codes, levels, ordered=self.ordered)
+        if self.pandas == "arrow":
+            return pd.Series(pd.arrays.ArrowExtensionArray(array))
+        if self.pandas == "object":
+            return pd.Series(array.to_pylist(), dtype=object)
+        series = array.to_pandas()
+        if self.pandas.startswith("period"):
+            return series.dt.to_period(pd.PeriodDtype(self.pandas).freq)
+        if self.pandas.startswith(("Int", "UInt", "Float", "boolean", "string")):
+            return pd.Series(pd.arrays.ArrowExtensionArray(array)).astype(self.pandas)
+        return series
+
+
+def natural(values: Values) -> pd.Series:
+    """Values in pandas' usual dtype for their kind."""
+    return pd.Series(values, copy=False) if isinstance(values, np.ndarray) else values.to_pandas()
+
+
+def with_cells(column: pd.Series, rows: np.ndarray, cells: pd.Series) -> pd.Series:
+    """A copy of a column with other cells in these rows. Its dtype changes only if it must."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and cells.dtype == "category":
+        new = cells.cat.categories.difference(column.cat.categories)
+        column = column.cat.add_categories(new)
+        cells = cells.cat.set_categories(column.cat.categories)
+    if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_dictionary(
+        column.dtype.pyarrow_dtype
+    ):
+        both = [
+            pa.chunked_array(pa.array(part)).cast(pa.array(cells).type) for part in (column, cells)
+        ]
+        joined = pa.chunked_array(both[0].chunks + both[1].chunks).unify_dictionaries()
+        parts = pd.Series(pd.arrays.ArrowExtensionArray(joined))
+    else:
+        same = column.dtype == cells.dtype
+        parts = pd.concat([part if same else part.astype(object) for part in (column, cells)])
+    order = np.arange(len(column))
+    order[rows] = len(column) + np.arange(len(cells))
+    return parts.iloc[order].set_axis(column.index)

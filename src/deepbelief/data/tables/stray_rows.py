@@ -1,0 +1,53 @@
+"""Rows that are no data: a second header, the header again, and totals."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from deepbelief.coding.cells.categories import name_key
+from deepbelief.messages import either, listing
+
+_TOTAL_LABELS = {"total", "totals", "grand total", "sum"}
+_ROWS_COMPARED = 1000
+
+
+def refuse_totals(frame: pd.DataFrame, place: Callable[[int], str]) -> None:
+    labels = (name_key(cell).rstrip(":") for cell in frame.iloc[-1])
+    if len(frame) < 3 or _TOTAL_LABELS.isdisjoint(labels):
+        return
+    numbers = frame.select_dtypes("number").astype(float)
+    last = numbers.iloc[-1]
+    if (np.isclose(numbers.iloc[:-1].sum(), last, rtol=1e-3) & (last != 0)).any():
+        raise ValueError(f"The table ends with totals in {place(len(frame) - 1)}; remove that row.")
+
+
+def refuse_more_headers(frame: pd.DataFrame, place: Callable[[int], str], sure: bool) -> None:
+    """Among numbers, a word is an error anyway. Among categories it would become one of them.
+
+    With ``sure``, the user has said where the header is.
+    """
+    is_text = (frame.dtypes == "str").to_numpy()
+    if not is_text.any():
+        return
+    if is_text.all():
+        again = frame[frame.iloc[:, 0] == frame.columns[0]]
+        if frame.shape[1] > 1 and len(again := again[(again == frame.columns).all(axis=1)]):
+            raise ValueError(f"The header comes again in {place(again.index[0])}; remove that row.")
+    if sure or frame.iloc[0, ~is_text].notna().any():
+        return
+    chance, words = 1.0, []
+    for _, column in frame.iloc[:_ROWS_COMPARED, is_text].items():
+        counts, first = column.value_counts(), column.iloc[0]
+        if pd.isna(first) or 2 * (len(counts) - 1) > len(column):
+            continue  # Its values hardly recur, so the first tells nothing.
+        if counts[first] > 1:
+            return
+        chance *= (counts == 1).sum() / len(column)
+        words.append(first)
+    if len(words) > 1 and (chance < 0.01 or len(set(words)) == 1):
+        raise ValueError(
+            f"The cells in {place(0)} ({listing(words, 3)}) occur nowhere else, and look like a "
+            f"second header; remove that row, or keep it as data with "
+            f"{either('ReadOptions(header=True)', '--header')}."
+        )

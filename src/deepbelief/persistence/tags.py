@@ -1,0 +1,51 @@
+"""The classes that a model file may hold. A tag stays the same when its class is renamed."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from deepbelief.core.annealing import Partition
+from deepbelief.core.autoregressive import Shape, Weights
+from deepbelief.core.docnade import Topics
+from deepbelief.core.gaussian import Normal
+from deepbelief.core.mixture import Components
+from deepbelief.core.network import Dense, Ensemble, Wiring
+from deepbelief.core.units import Block, Units
+
+T = TypeVar("T")
+
+State = tuple[str, ...]
+"""The names of fitted attributes."""
+
+CLASSES: dict[str, type] = {
+    "autoregressive-shape": Shape,
+    "autoregressive-weights": Weights,
+    "dense": Dense,
+    "ensemble": Ensemble,
+    "mixture-components": Components,
+    "normal": Normal,
+    "partition": Partition,
+    "topics": Topics,
+    "unit-block": Block,
+    "units": Units,
+    "wiring": Wiring,
+}
+"""By tag. The mathematics knows nothing of files, so its records are listed here."""
+
+
+def saved_as(tag: str) -> Callable[[type[T]], type[T]]:
+    """Let files hold a dataclass: its fields, and the fitted attributes that ``_state`` names."""
+
+    def register(cls: type[T]) -> type[T]:
+        CLASSES[tag] = cls
+        return cls
+
+    return register
+
+
+def tag_of(cls: type) -> str | None:
+    return next((tag for tag, known in CLASSES.items() if known is cls), None)
+
+
+def state_of(cls: type) -> list[str]:
+    """The fitted attributes that a class and its bases declare."""
+    return sorted({name for base in cls.__mro__ for name in vars(base).get("_state", ())})
