@@ -4,6 +4,7 @@ Inside, a frame is a pandas one. Another library's keeps its exact types as Arro
 """
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -108,7 +109,7 @@ def with_lists_spread(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _items(column: pd.Series) -> pd.DataFrame | None:
-    first = next((cell for cell in column if cell is not None and cell is not pd.NA), None)
+    first = typed.first_cell(column)
     if not isinstance(first, list | np.ndarray) or not len(first):
         return None
     try:
@@ -213,6 +214,8 @@ def with_cells(column: pd.Series, rows: np.ndarray, cells: pd.Series) -> pd.Seri
             pa.chunked_array(pa.array(part)).cast(pa.array(cells).type) for part in (column, cells)
         ]
         joined = pa.chunked_array(both[0].chunks + both[1].chunks).unify_dictionaries()
+        with suppress(pa.ArrowInvalid):  # unless its codes are now too many for their type
+            joined = joined.cast(column.dtype.pyarrow_dtype)
         parts = pd.Series(pd.arrays.ArrowExtensionArray(joined))
     else:
         same = column.dtype == cells.dtype

@@ -31,6 +31,8 @@ def as_arrow(column: pd.Series) -> Any:
         column = column.infer_objects()
     if types.is_complex_dtype(column):
         raise ValueError(f"Column {quoted(column.name)} holds complex numbers; give real ones.")
+    if column.dtype == object and isinstance(first_cell(column), list | np.ndarray):
+        return pa.array(column, from_pandas=True)
     values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
     alike = ("string", "boolean", "decimal", "date", "time", "floating", "empty")
     if isinstance(values.dtype, pd.IntervalDtype) or (
@@ -45,6 +47,11 @@ def as_arrow(column: pd.Series) -> Any:
     return pa.array(
         column.astype(np.float64) if column.dtype == np.longdouble else column, from_pandas=True
     )
+
+
+def first_cell(column: pd.Series) -> Any:
+    """The first that is filled, or None."""
+    return next((cell for cell in column if np.ndim(cell) or not pd.isna(cell)), None)
 
 
 def _has_times(column: pd.Series) -> bool:

@@ -74,7 +74,10 @@ def find_header(head: list[Row], options: ReadOptions) -> int | None:
         return best
     above_row_labels = not written[best, 0] and not typed[1:].any() and words.any()
     if not typed.any() or above_row_labels:
-        repeats = (grid[best + 1 :] == grid[best]).any(axis=0) & written[best]
+        same = grid[best + 1 :] == grid[best]
+        if 0 < 10 * (copies := same.all(axis=1)).sum() <= len(same) and width > 1:
+            same = same[~copies]  # Files that were joined repeat their header.
+        repeats = same.any(axis=0) & written[best]
         return None if 2 * repeats.sum() > width else best
     n_words, n_values = words[typed].sum(), values[best, typed].sum()
     if n_words and n_words >= n_values:

@@ -35,8 +35,10 @@ def read_workbook(path: Path, options: ReadOptions) -> RawTable:
         with reading(path, _WHAT):
             grid = np.array(sheet.to_python(skip_empty_area=False), dtype=object, ndmin=2)
     uncomputed = _uncomputed(path, parts.get(name))
-    # A formula without a value may lie beyond the last cell that has one.
-    room = np.max([grid.shape, *np.add(uncomputed or [(0, 0)], 1)], axis=0) - grid.shape
+    merged = sheet.merged_cell_ranges or []
+    # A formula without a value, or a merged cell, may reach past the last cell that has one.
+    ends = [(0, 0), *uncomputed, *((min(row, 2 * len(grid)), 0) for _, (row, _) in merged)]
+    room = np.max([grid.shape, *np.add(ends, 1)], axis=0) - grid.shape
     grid = np.pad(grid, [(0, room[0]), (0, room[1])], constant_values="")
     grid[np.vectorize(lambda cell: isinstance(cell, str) and not cell.strip())(grid)] = None
     written = pd.notna(grid)
@@ -49,7 +51,7 @@ def read_workbook(path: Path, options: ReadOptions) -> RawTable:
     ]
     at = layout.find_header(head, options)
     first = head[0].number - 1 if at is None else layout.last_header_row(head, at).number
-    for (top, start), (bottom, end) in sheet.merged_cell_ranges or ():
+    for (top, start), (bottom, end) in merged:
         if top >= first or start == end:  # A title across the table names none of its columns.
             area = grid[top : bottom + 1, start : end + 1]
             area[:] = area[:1, :1]
