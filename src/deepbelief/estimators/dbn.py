@@ -36,7 +36,8 @@ class DBN(Stacked, Encoder, DensityModel):
     """A deep belief network: an RBM on top of directed layers, trained one layer at a time.
 
     The top RBM is trained as a generative model and those below it cheaply, unless they are given
-    other settings. The training parameters govern the layers that are given as widths.
+    other settings. With "grow", each layer is tried cheaply, and the one that ends the growth is
+    trained again as the top. The training parameters govern the layers that are given as widths.
 
     ``score_samples`` is an estimate of the variational lower bound on the log-likelihood.
     It, ``score`` and ``sample`` are absent if the stack has skips or an autoencoder.

@@ -184,19 +184,15 @@ class Stacked(Trainable):
             below = [
                 layers[i].hidden_units_ if i >= 0 else units for i in stack.sources(index, skips)
             ]
-            role = top if index == len(templates) - 1 and not growing else Role(pretraining=True)
-            inputs = rows.input(index)
-            layers.append(
-                template._pretrain(
-                    sum(below[1:], below[0]),
-                    inputs,
-                    given.input(index) if given else None,
-                    run.child(f"layer {index}"),
-                    role,
-                )
-            )
+            role = top if index == len(templates) - 1 else Role(pretraining=True)
+            inputs, phase = rows.input(index), run.child(f"layer {index}")
+            data = sum(below[1:], below[0]), inputs, given.input(index) if given else None
+            layers.append(template._pretrain(*data, phase, role))
             enough = growing and len(layers) >= self._named_depth()
             if enough and _accuracy(layers[-1], inputs["x"], run) >= self.grow_accuracy:
+                if role != top:  # Only now is it known to be the top.
+                    phase = replace(phase, name=f"{phase.name} as the top")
+                    layers[-1] = template._pretrain(*data, phase, top)
                 break
         for turn, group in enumerate(self._groups(len(layers))):
             name = f"joint {turn} (layers {group[0]}-{group[-1]})"
