@@ -1,16 +1,21 @@
 """The paths for data larger than memory, with the limit lowered so that small data takes them."""
 
 import mmap
+import tempfile
 
 import numpy as np
 import pandas as pd
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from scipy import sparse
+from sklearn.dummy import DummyClassifier
+from sklearn.model_selection import GridSearchCV
 
 import deepbelief as db
 from deepbelief.data import arrays, storage
 from deepbelief.data.sources import load_data
 from deepbelief.data.summary import Summary
+from deepbelief.selection import search
 from deepbelief.training import feed, rows
 
 rng = np.random.default_rng(0)
@@ -60,6 +65,25 @@ def test_a_large_parquet_file_reads_the_same_from_disk(index, shrink, tmp_path):
     large = load_data(tmp_path / "t.parquet").X
     pd.testing.assert_frame_equal(large, usual)
     assert all(is_mapped(large[name].to_numpy()) for name in ("heat", "count", "day"))
+
+
+def test_other_processes_get_a_table_that_is_on_disk(shrink, tmp_path, monkeypatch):
+    TABLE.to_parquet(tmp_path / "t.parquet")
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    shrink(storage)
+    X = load_data(tmp_path / "t.parquet").X
+    # Large enough for joblib to pass it in a file.
+    matrix = storage.to_disk(np.arange(300_000.0).reshape(1000, 300), "d").T
+    get_reusable_executor().shutdown()  # Workers that exist keep their folder.
+    for data, total in ((X, lambda X: X["heat"].sum()), (matrix, lambda X: X[:, 7].sum())):
+        grid = GridSearchCV(DummyClassifier(), {}, cv=2, error_score="raise")
+        grid.set_params(scoring=lambda _, X, y, total=total: float(total(X)))
+        with search.workers(2, None):
+            grid.fit(data, TABLE["site"])
+        assert 2 * grid.best_score_ == pytest.approx(total(data), rel=1e-4)
+    get_reusable_executor().shutdown()
+    assert not [path for path in temporary.rglob("*") if path.is_file()]
 
 
 def test_a_stack_learns_the_same_from_disk_with_nothing_held(shrink):

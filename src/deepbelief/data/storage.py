@@ -4,6 +4,7 @@ Such a copy is a memory-mapped temporary file, which has no name and goes when i
 """
 
 import math
+import mmap
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -27,7 +28,9 @@ def _on_disk(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
             "there, or name another folder in TMPDIR."
         )
     with tempfile.TemporaryFile() as file:
-        return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
+        file.truncate(max(size, 1))
+        # Not np.memmap, which joblib would tell other processes to open by its name.
+        return np.ndarray(shape, dtype, mmap.mmap(file.fileno(), 0))
 
 
 def to_disk(rows: Rows, dtype: Any) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Comparing settings by cross-validation, on this machine or on a Dask cluster."""
 
+import os
+import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,7 +50,9 @@ def combinations(grid: dict[str, list[Any]], most: int | None, seed: int | None)
 def workers(n_jobs: int, scheduler: str | None) -> Iterator[None]:
     """Let scikit-learn use local processes, or the workers of a Dask scheduler."""
     if scheduler is None:
-        with parallel_config(n_jobs=n_jobs):
+        # joblib would put the workers' copy of the data in /dev/shm, which is memory.
+        folder = os.environ.get("JOBLIB_TEMP_FOLDER") or tempfile.gettempdir()
+        with parallel_config(n_jobs=n_jobs, temp_folder=folder):
             yield
         return
     try:
