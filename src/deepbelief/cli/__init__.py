@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import os
 import sys
 from typing import Any
@@ -37,6 +38,8 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # In a process of its own, don't sweep the libraries' objects in vain.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
+        # In a read-only home, Matplotlib makes do with a temporary folder, but says so each time.
+        logging.getLogger("matplotlib").setLevel(logging.ERROR)
     try:
         app(arguments, prog_name="deepbelief")
     except SystemExit as ending:
