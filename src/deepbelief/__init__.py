@@ -41,12 +41,22 @@ __all__ = [
 ]
 
 
+def _imported(name: str) -> Any:
+    try:
+        return import_module(f"deepbelief.{name}")
+    except AttributeError as error:  # Python would take it to mean that we lack the name.
+        raise ImportError(
+            f"A package that deepbelief needs failed to import ({error}); upgrade the packages, "
+            "whose versions may not suit each other."
+        ) from error
+
+
 def __getattr__(name: str) -> Any:
     # JAX and scikit-learn take a second to import, which `deepbelief --help` should not pay.
     if name in __all__:
-        return getattr(import_module("deepbelief.loading"), name)
+        return getattr(_imported("loading"), name)
     if name in ("recipes", "report"):
-        return import_module(f"deepbelief.{name}")
+        return _imported(name)
     raise AttributeError(f"module 'deepbelief' has no attribute {name!r}")
 
 
