@@ -20,6 +20,7 @@ from deepbelief.estimators import rules
 from deepbelief.estimators.base import chosen, estimator, is_auto, rng_from
 from deepbelief.estimators.generative import Imputer, coded_rows, has_missing
 from deepbelief.estimators.layer import LayerModel, Role, pretraining_epochs
+from deepbelief.training import compiled
 from deepbelief.training.devices import cast, precisely
 from deepbelief.training.loop import train
 from deepbelief.training.mapping import map_rows
@@ -137,14 +138,14 @@ class RBM(LayerModel, Imputer):
         self.init_._take_raw_rows(self)
         return replace(self.init_._machine(), hidden=self._hidden_units(width))
 
-    def _objective(self, machine: Machine, examples: Examples, role: Role) -> Contrastive:
+    def _objective(self, machine: Machine, examples: Examples, run: Run, role: Role) -> Contrastive:
         # Plain chains can miss a spurious mode that holds most of the mass. Tempering finds it,
         # but in a wide model its rungs are too far apart to exchange states.
         generative = "pt" if machine.visible.width <= 64 else "pcd"
         sampler = chosen(self.sampler, "cd" if role.pretraining else generative)
         offset = None
         if chosen(self.centered, self.optimizer != "sgd"):
-            with precisely("cpu"):
+            with precisely(run.device):
                 mean = np.asarray(rbm.base_mean(machine))
             offset = mean * ~machine.visible.mask("gaussian")
         return Contrastive(
@@ -167,7 +168,7 @@ class RBM(LayerModel, Imputer):
             by_default = not role.pretraining and is_auto(self.n_epochs) and len(examples) >= 200
             examples, validation = self._hold_out(examples, validation, run, by_default)
         machine = self._first_machine(examples, validation, run)
-        objective = self._objective(machine, examples, role)
+        objective = self._objective(machine, examples, run, role)
         plan = self._role_plan(len(examples), role, validation is not None)
 
         n_chains = min(plan.batch_size, 256)
@@ -326,5 +327,6 @@ def _quick_loss(machine: Machine, validation: Examples, run: Run) -> float:
     some = validation.select(spread(len(validation), 5000))
     rows = take(some["x"], slice(None))
     energy = map_rows(annealing.quick_free_energy, (machine, new_key(0)), rows, run.device)
-    log_partition, _ = annealing.forward_estimate(machine, run.rng("annealing"), 64, 500)
+    with compiled.bounded():
+        log_partition, _ = annealing.forward_estimate(machine, run.rng("annealing"), 64, 500)
     return float(np.average(energy, weights=some.weights)) + log_partition

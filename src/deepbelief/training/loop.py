@@ -14,7 +14,7 @@ import numpy as np
 from deepbelief.core.objective import Objective
 from deepbelief.core.randomness import new_key
 from deepbelief.core.records import Tree, aligned_copy
-from deepbelief.training import cluster
+from deepbelief.training import cluster, compiled
 from deepbelief.training.devices import find_device
 from deepbelief.training.feed import Feed
 from deepbelief.training.monitor import Monitor, measurer
@@ -86,7 +86,8 @@ def train(
     draw = examples if callable(examples) else lambda _: examples
     name, replicas = run.name or "training", Replicas.find(run.device, run.n_devices)
     with jax.default_device(find_device(run.device)), jax.enable_x64(False):
-        state, earlier_steps = initial_state(params, carry, plan), 0
+        with compiled.bounded():
+            state, earlier_steps = initial_state(params, carry, plan), 0
         if continuation and _shapes(continuation["state"]) == _shapes(jax.tree.leaves(state)):
             state, earlier_steps = _like(state, continuation["state"]), continuation["step"]
 
@@ -155,9 +156,10 @@ def train(
                     length = max(length // 2, 1)
                 elif elapsed < CHUNK_SECONDS / 2:
                     length = min(length * 2, current.capacity)
-                state = run_chunk(
-                    state, chunk, objective, penalties, key, plan.optimizer, replicas.whole
-                )
+                with compiled.bounded():
+                    state = run_chunk(
+                        state, chunk, objective, penalties, key, plan.optimizer, replicas.whole
+                    )
                 step += n_steps
 
                 if step % per_epoch == 0:

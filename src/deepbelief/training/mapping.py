@@ -9,7 +9,7 @@ import numpy as np
 from joblib import cpu_count
 
 from deepbelief.core.records import Tree
-from deepbelief.training.devices import cast, find_device, precisely
+from deepbelief.training.devices import cast, for_other_threads, precisely
 from deepbelief.training.rows import BLOCK_CELLS, Rows, take
 
 _MOST_BLOCKS = 8
@@ -41,12 +41,11 @@ def map_rows(
     """
     n_rows = rows.shape[0]
     size = size or block_size(n_rows, rows.shape[1])
-    # The caller's own default device is local to its thread.
-    model, place = cast(model, dtype), find_device(device)
+    model = cast(model, dtype)
 
     def compute(start: int) -> Tree:
         block = take(rows, slice(start, start + size)).astype(dtype, copy=False)
-        with precisely(place, dtype):
+        with precisely(device, dtype):
             part = function(model, padded(block, size))
         return jax.tree.map(lambda leaf: np.asarray(leaf)[: len(block)], part)
 
@@ -62,6 +61,6 @@ def map_rows(
     result = jax.tree.map(lambda leaf: np.empty((n_rows, *leaf.shape[1:]), leaf.dtype), first)
     store(0, first)
     with ThreadPoolExecutor(1 if in_turn else min(cpu_count(), _MOST_BLOCKS)) as pool:
-        # An error cancels the blocks that wait.
-        list(pool.map(lambda start: store(start, compute(start)), range(size, n_rows, size)))
+        task = for_other_threads(lambda start: store(start, compute(start)))
+        list(pool.map(task, range(size, n_rows, size)))  # An error cancels the blocks that wait.
     return result

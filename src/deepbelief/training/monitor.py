@@ -11,6 +11,7 @@ import numpy as np
 from deepbelief.core.objective import Batch, Objective
 from deepbelief.core.randomness import new_key
 from deepbelief.core.records import Tree, aligned_copy, wide_jit
+from deepbelief.training import compiled
 from deepbelief.training.mapping import block_size, padded
 from deepbelief.training.rows import Examples, take
 from deepbelief.training.update import Plan
@@ -44,10 +45,12 @@ def measurer(objective: Objective, examples: Examples) -> Callable[[Tree], dict[
 
     kept = [block(start) for start in starts] if len(examples) * width <= 2**24 else None
 
+    def totals(params: Tree, batch: Batch, key: jax.Array) -> dict[str, Any]:
+        with compiled.bounded():
+            return jax.device_get(_totals(objective, params, batch, key))
+
     def measure(params: Tree) -> dict[str, float]:
-        parts = [
-            jax.device_get(_totals(objective, params, *part)) for part in kept or map(block, starts)
-        ]
+        parts = [totals(params, *part) for part in kept or map(block, starts)]
         return {name: sum(float(part[name]) for part in parts) for name in parts[0]}
 
     return measure

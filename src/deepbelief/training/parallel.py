@@ -8,6 +8,7 @@ from typing import TypeVar
 from joblib import cpu_count
 
 from deepbelief.training import cluster
+from deepbelief.training.devices import for_other_threads
 from deepbelief.training.run import Run
 
 T = TypeVar("T")
@@ -28,7 +29,7 @@ def side_by_side(
         ThreadPoolExecutor(min(len(runs), n_threads)) as pool,
     ):
         try:
-            for result in pool.map(task, range(len(runs)), runs):
+            for result in pool.map(for_other_threads(task), range(len(runs)), runs):
                 results.append(result)
                 show(len(results), f"{len(results)} of {len(runs)}")
         except BaseException:

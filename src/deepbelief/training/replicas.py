@@ -8,6 +8,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from deepbelief.core.records import Tree
+from deepbelief.training.devices import find_device
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Replicas:
         """The first ``n_devices`` devices of this kind on each machine."""
         if n_devices == 1 and jax.process_count() == 1:
             return cls(None)
-        known, chosen = jax.devices(None if device == "auto" else device), []
+        first = find_device(device)  # JAX's default may be a device, a platform's name or None.
+        known, chosen = jax.devices(getattr(first, "platform", first)), []
         for machine in range(jax.process_count()):
             own = [device for device in known if device.process_index == machine]
             count = len(own) if n_devices == "all" else int(n_devices)
