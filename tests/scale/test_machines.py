@@ -1,5 +1,6 @@
 """Two devices in one process, and two real processes on the loopback address."""
 
+import signal
 import socket
 import subprocess
 import sys
@@ -71,14 +72,18 @@ def test_a_cluster_that_is_wrongly_described(arguments, message):
         db.join_cluster(*arguments)
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
 @pytest.fixture
 def launch(tmp_path):
     """Start ``deepbelief fit`` as two machines, each in a folder of its own."""
     started = []
 
     def start(n_epochs, second_rows=ROWS):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port = free_port()
         for rank, rows in enumerate([ROWS, second_rows]):
             (folder := tmp_path / str(rank)).mkdir(exist_ok=True)
             np.savez(folder / "rows.npz", X=rows, y=LABELS)
@@ -143,3 +148,42 @@ def test_machines_with_different_rows_refuse_to_train(launch):
     for process in launch(n_epochs=1, second_rows=ROWS[::-1]):
         assert "The machines differ" in process.communicate(timeout=120)[1]
         assert process.returncode == 1
+
+
+def test_a_port_that_is_in_use():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as taken,
+        pytest.raises(OSError, match=r"Rank 0 cannot listen on 127\.0\.0\.1.*another port"),
+    ):
+        db.join_cluster(f"127.0.0.1:{taken.getsockname()[1]}", 2, 0)
+
+
+def test_joining_too_late():
+    db.RBM(2, n_epochs=0, sampler="cd").fit(ROWS)
+    with pytest.raises(RuntimeError, match="before anything is fitted"):
+        db.join_cluster(f"127.0.0.1:{free_port()}", 2, 0)
+
+
+_IDLE = """
+import sys
+from deepbelief.training.cluster import join_cluster
+join_cluster(sys.argv[1], 2, int(sys.argv[2]), "127.0.0.1")
+print("joined", flush=True)
+sys.stdin.read()
+"""
+
+
+def test_sigterm_ends_rank_0_and_the_other_machine_says_so():
+    command = [sys.executable, "-c", _IDLE, f"127.0.0.1:{free_port()}"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    leader, worker = (subprocess.Popen([*command, rank], text=True, **pipes) for rank in "01")
+    try:
+        assert "joined\n" in leader.stdout and "joined\n" in worker.stdout
+        leader.terminate()
+        assert leader.wait(60) == -signal.SIGTERM
+        assert worker.wait(60) == 1
+        assert worker.stderr.read().splitlines()[-1].startswith("Error: Lost contact")
+    finally:
+        for process in (leader, worker):
+            process.kill()
+            process.communicate()

@@ -15,9 +15,18 @@ import psutil
 import safetensors.numpy
 
 from deepbelief import archive
+from deepbelief.training import aborts, forks
 
 HEARTBEAT_SECONDS = 30
 """A machine that is silent for this long counts as dead, which ends the job on all the others."""
+
+JOINING_SECONDS = 300
+"""How long a machine waits for the others at the start."""
+
+_LOST = (
+    "Lost contact with another machine; start the job again on all of them, and with a checkpoint "
+    "it resumes."
+)
 
 
 def _interface(address: str) -> str:
@@ -32,12 +41,24 @@ def _interface(address: str) -> str:
     raise ValueError(f"{address} is not one of this machine's own addresses.")
 
 
+def _require_free(host: str, port: int) -> None:
+    """JAX would crash on a port that is taken, or share it with another job's coordinator."""
+    try:
+        socket.create_server((host, port)).close()
+    except OSError as error:
+        raise OSError(
+            f"Rank 0 cannot listen on {host}:{port} ({os.strerror(error.errno or 0).lower()}); "
+            "give all the machines another port."
+        ) from None
+
+
 def join_cluster(coordinator: str, n_machines: int, rank: int, address: str | None = None) -> None:
     """Wait for the other machines. Every later ``fit`` then shares its batches among them.
 
     Call it before anything is computed. All machines must make the same calls of ``fit``, with the
     same data and settings, and all end with the same model. Their traffic is neither encrypted nor
-    authenticated, so use a network that you trust.
+    authenticated, so use a network that you trust. If a machine dies, the process ends on the
+    others, with one sentence and the status 1.
 
     Parameters
     ----------
@@ -55,20 +76,32 @@ def join_cluster(coordinator: str, n_machines: int, rank: int, address: str | No
         raise ValueError(f"The coordinator must be given as HOST:PORT, not {coordinator!r}.")
     if not 0 <= rank < n_machines:
         raise ValueError(f"The rank must be from 0 to {n_machines - 1}, not {rank}.")
+    forks.require_usable()
     if rank == 0:
         _interface(host)
+        _require_free(host, int(port))
     elif address is None:
         raise ValueError("Give this machine's own address, at which the others can reach it.")
     address = address or host
     os.environ["NCCL_SOCKET_IFNAME"] = f"={_interface(address)}"
+    if jax.distributed.is_initialized() or forks.backends_are_initialized():
+        raise RuntimeError("Call join_cluster once, before anything is fitted or predicted.")
+    # That service would catch SIGTERM, and leave it to the program to notice.
+    jax.config.update("jax_enable_preemption_service", False)
+    aborts.explain(
+        f"The {n_machines} machines did not all meet at {coordinator}; start each within "
+        f"{JOINING_SECONDS} seconds, with the same coordinator and a rank of its own."
+    )
     jax.distributed.initialize(
         coordinator,
         n_machines,
         rank,
         cluster_detection_method="deactivate",
+        initialization_timeout=JOINING_SECONDS,
         heartbeat_timeout_seconds=HEARTBEAT_SECONDS,
         coordinator_bind_address=coordinator,
     )
+    aborts.explain(_LOST)
     _bind_collectives(socket.gethostbyname(address))
     jax.devices()  # The machines meet here, before any of them can be busy reading.
 
@@ -103,14 +136,12 @@ def reporting_losses() -> Iterator[None]:
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         if not (is_joined() and re.search("gloo|nccl", str(error), re.IGNORECASE)):
             raise
-        raise ConnectionError(
-            "Lost contact with another machine. Start the job again on all of them; with a "
-            "checkpoint, it resumes."
-        ) from error
+        raise ConnectionError(_LOST) from error
 
 
 def abandon(status: int) -> NoReturn:
     """End the process. The usual exit would wait for the others, as they wait for this one."""
+    aborts.explain(None)  # The cause has been reported.
     time.sleep(1)  # If they have met the same error, let them report it.
     os._exit(status)
 
