@@ -16,7 +16,7 @@ from deepbelief.estimators.autoregressive import Autoregressive, log_mean
 from deepbelief.estimators.base import chosen, estimator
 from deepbelief.estimators.generative import has_missing
 from deepbelief.persistence.tags import State, saved_as
-from deepbelief.training.devices import require_memory
+from deepbelief.training.devices import precisely, require_memory
 from deepbelief.training.loop import train
 from deepbelief.training.rows import Examples, Rows
 from deepbelief.training.run import Run
@@ -99,7 +99,9 @@ class MADE(Autoregressive):
 
     def _networks(self) -> Iterator[Network]:
         for order, degrees in zip(self.orders_, self.degrees_, strict=True):
-            yield jax.device_get(_masked(self.weights_, self.shape_, order, degrees))
+            with precisely(self.device):
+                network = jax.device_get(_masked(self.weights_, self.shape_, order, degrees))
+            yield network
 
     def _log_density(self, rows: Rows, dtype: Any) -> np.ndarray:
         return log_mean(self._each(autoregressive.masked_log_probability, rows, dtype))
