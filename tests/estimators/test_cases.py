@@ -173,6 +173,7 @@ for path in pathlib.Path().glob("*.safetensors"):
     for name in MODELS:
         found, model = np.load(tmp_path / f"{name}.npz"), fitted(name)
         np.testing.assert_array_equal(found["outputs"], outputs(model, X))
+        assert vars(db.load(tmp_path / f"{name}.safetensors")).keys() == vars(model).keys()
         assert repr(db.load(tmp_path / f"{name}.safetensors")) == repr(model)
         if hasattr(model, "sample"):
             np.testing.assert_array_equal(found["samples"], model.sample(3, 0))

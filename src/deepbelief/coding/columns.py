@@ -4,7 +4,7 @@
 and are not copied.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -150,10 +150,11 @@ class Columns:
         lowest[list(self.categories)], highest[list(self.categories)] = 0, np.inf
         return lowest, highest
 
-    def profiled(self, summary: Summary, as_given: Iterable[Any] = ()) -> "Columns":
+    def profiled(self, summary: Summary, as_given: Collection[int]) -> "Columns":
         """With the training cells' profile. No value is special in the columns ``as_given``."""
-        exempt = set(map(self.position, as_given))
-        return replace(self, profile=Profile.of(summary, self.kinds, bool(self.row_shape), exempt))
+        return replace(
+            self, profile=Profile.of(summary, self.kinds, bool(self.row_shape), as_given)
+        )
 
     def position(self, name: Any) -> int:
         """Where the column with this name, or else this position, stands."""

@@ -157,7 +157,8 @@ class Model(BaseEstimator):
 TRAINING_PARAMETERS = """n_epochs, batch_size, learning_rate : number or "auto", default="auto"
         "auto" follows the size of the data and the optimizer.
     optimizer : {"adam", "sgd"} or optax transformation, default="adam"
-        An optax transformation brings its own learning rate and schedule.
+        An optax transformation brings its own learning rate, schedule and weight decay. It is
+        given each batch's loss as ``value``.
     schedule : {"auto", "constant", "cosine"}, default="auto"
         "cosine" warms up, then falls to zero. "auto" is "constant" for SGD.
     l1, l2 : float or "auto", default="auto"
@@ -253,9 +254,12 @@ class Trainable(Model):
         """Describe the columns' values, and point out what the user may not expect."""
         summary = Summary.of(cells)
         as_given = [name for name, kind in (self.columns or {}).items() if kind == "number"]
-        if visible != "auto":
-            as_given += range(self.columns_.count) if isinstance(visible, str) else visible
-        self.columns_ = self.columns_.profiled(summary, as_given)
+        as_given += () if isinstance(visible, str) else visible
+        all_given = isinstance(visible, str) and visible != "auto"
+        exempt = (
+            range(self.columns_.count) if all_given else set(map(self.columns_.position, as_given))
+        )
+        self.columns_ = self.columns_.profiled(summary, exempt)
         warn_of_data(remarks.on_training(self.columns_))
         return summary
 

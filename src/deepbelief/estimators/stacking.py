@@ -14,7 +14,7 @@ from deepbelief.core import rbm, stack
 from deepbelief.core.stack import JointPretraining, Skips
 from deepbelief.core.units import Units
 from deepbelief.estimators.autoencoder import DenoisingAutoencoder
-from deepbelief.estimators.base import Trainable, chosen
+from deepbelief.estimators.base import Trainable, chosen, is_auto
 from deepbelief.estimators.layer import LayerModel, Role
 from deepbelief.estimators.rbm import RBM
 from deepbelief.persistence.tags import State
@@ -153,6 +153,11 @@ class Stacked(Trainable):
         for group in self._groups(0):
             if len(group) < 2 or group != tuple(range(group[0], group[-1] + 1)):
                 raise ValueError(f"The group {group} must be two or more neighbours, from below.")
+        own_rates = (not isinstance(layer.optimizer, str) for layer in self._layer_list([1]))
+        if not is_auto(self.joint_learning_rate) and any(own_rates):
+            raise ValueError(
+                "A layer's optax optimizer has its own rate: leave joint_learning_rate at 'auto'."
+            )
         if isinstance(self.layers, str):
             return
         if len(self.layers) < self._named_depth():

@@ -28,7 +28,7 @@ class Plan:
     schedule: str = "constant"
     l1: float = 0.0
     l2: float = 0.0
-    weight_decay: float = 0.0  # shrinks by rate × decay a step, whatever the optimiser
+    weight_decay: float = 0.0  # shrinks by rate × decay a step, with "sgd" and "adam"
     averaging: float = 0.0
     patience: int | None = None  # epochs without a better validation loss; None never stops
     tolerance: float = 0.0  # the relative gain that counts as better
@@ -74,13 +74,22 @@ class Penalties(NamedTuple):
     averaging: float
 
 
-def _transformation(optimizer: Any) -> optax.GradientTransformation:
-    return _DIRECTIONS[optimizer] if isinstance(optimizer, str) else optimizer
+def _users_update(optimizer: Any, gradient: Tree, state: State, loss: Array) -> tuple[Tree, Tree]:
+    update = optax.with_extra_args_support(optimizer).update
+    try:
+        return update(gradient, state.optimizer, state.params, value=loss)
+    except TypeError as error:
+        if "keyword-only argument" not in str(error):
+            raise
+        raise ValueError(
+            f"The optimizer needs more than each batch's gradient and loss ({error}); use one "
+            "without a line search."
+        ) from None
 
 
 def initial_state(params: Tree, carry: Tree, plan: Plan) -> State:
     if isinstance(plan.optimizer, str):  # These start from zeros, which need no compiling.
-        shapes = jax.eval_shape(_transformation(plan.optimizer).init, params)
+        shapes = jax.eval_shape(_DIRECTIONS[plan.optimizer].init, params)
         optimizer = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
     else:
         optimizer = jax.jit(plan.optimizer.init)(params)
@@ -117,10 +126,13 @@ def run_chunk(
             gradient,
             state.params,
         )
-        change, moments = _transformation(optimizer).update(gradient, state.optimizer, state.params)
         if isinstance(optimizer, str):
+            change, moments = _DIRECTIONS[optimizer].update(gradient, state.optimizer, state.params)
             change = _on_weights(lambda c, w: c + weight_decay * w, change, state.params)
             change = jax.tree.map(lambda c: -rate * c, change)
+        else:  # Unless the optimizer looks at the loss, the compiler drops it.
+            loss = objective.training_loss(state.params, batch, step_key) / share
+            change, moments = _users_update(optimizer, gradient, state, loss)
         params = optax.apply_updates(state.params, change)
         if proximal:
             reach = rate * share * l1
