@@ -1,6 +1,8 @@
 """The largest inputs that are taken. docs/data.md lists them."""
 
-from deepbelief.training.memory import memory_limit
+from functools import cache
+
+from deepbelief.training import memory
 
 MAX_COLUMNS = 20_000_000
 MAX_FILE_COLUMNS = 200_000
@@ -10,6 +12,11 @@ MAX_DECOMPRESSED_BYTES = 2**32
 MAX_IMAGE_PIXELS = 80_000_000
 PHOTOGRAPH_PIXELS, MAX_PHOTOGRAPH_BYTES = 2**20, 2**30
 """Images above the first size gain nothing by it, and together may take only the second."""
+
+
+@cache
+def memory_limit() -> int:
+    return memory.memory_limit()
 
 
 def max_bytes() -> int:

@@ -121,7 +121,7 @@ def read(shapes: Shapes, known: Spelling | None, day_first: bool | None) -> tupl
     day_first = _proved_order(groups) if day_first is None else day_first
     times, plain = np.full(len(shapes.text), NO_VALUE), np.ones(len(shapes.text), bool)
     offsets: Counter[int] = Counter()
-    for group in groups:
+    for group in (piece for whole in groups for piece in whole.pieces()):
         part, valid = _days(group, day_first)
         part *= DAY
         if group["hour"]:

@@ -15,14 +15,42 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _ZERO = ord("0")
+_PIECE = 2**15  # This many cells stay in the processor's cache.
 _LONGEST = 400  # No number or date is longer.
 
 
-def _buffers(text: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each cell starts, and the bytes of them all."""
-    _, offsets, data = text.buffers()
-    starts = np.frombuffer(offsets, np.int64)[text.offset : text.offset + len(text) + 1]
-    return starts - starts[0], np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]]
+def _offsets(text: pa.LargeStringArray) -> np.ndarray:
+    """Where each cell starts, and where the last ends."""
+    return np.frombuffer(text.buffers()[1], np.int64)[text.offset : text.offset + len(text) + 1]
+
+
+def characters(text: pa.LargeStringArray) -> np.ndarray:
+    """The bytes of all cells, one after another."""
+    if not len(text):
+        return np.empty(0, np.uint8)
+    offsets = _offsets(text)
+    return np.frombuffer(text.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
+def ends(text: pa.LargeStringArray) -> np.ndarray:
+    """Each cell's first and last byte as one number, which is 0 for an empty cell."""
+    if not len(data := characters(text)):
+        return np.zeros(len(text), np.uint16)
+    offsets = _offsets(text)
+    starts = offsets - offsets[0] if offsets[0] else offsets
+    first, last = (data.take(places, mode="clip") for places in (starts[:-1], starts[1:] - 1))
+    return (first.astype(np.uint16) << 8 | last) * (starts[1:] > starts[:-1])
+
+
+def _encoded_shapes(text: pa.LargeStringArray) -> pa.DictionaryArray:
+    data, offsets = characters(text), _offsets(text)
+    digits = data - np.uint8(_ZERO)
+    digits *= digits < 10
+    buffers = offsets - offsets[0], np.subtract(data, digits, out=digits)
+    masked = pa.LargeStringArray.from_buffers(len(text), *map(pa.py_buffer, buffers))
+    return pc.dictionary_encode(
+        pc.if_else(text.is_valid(), masked, None) if text.null_count else masked
+    )
 
 
 @dataclass(frozen=True)
@@ -41,14 +69,21 @@ class Group:
         """A named part of one cell."""
         return self.text[cell].as_py()[slice(*self.match.span(name))] if self[name] else ""
 
+    def pieces(self) -> Iterator["Group"]:
+        """The group in parts, for arithmetic that would otherwise make many long arrays."""
+        for start in range(0, len(self.rows), _PIECE):
+            yield Group(
+                self.match, self.rows[start : start + _PIECE], self.text[start : start + _PIECE]
+            )
+
     def digits(self, name: str) -> list[np.ndarray]:
         """Each digit of a named part, for every cell."""
         if not self[name]:
             return []
         start = len(self.match.string[: self.match.start(name)].encode())
-        characters = _buffers(self.text)[1].reshape(len(self.text), -1)
+        grid = characters(self.text).reshape(len(self.text), -1)
         places = (start + i for i, byte in enumerate(self[name].encode()) if byte == _ZERO)
-        return [characters[:, place] - np.uint8(_ZERO) for place in places]
+        return [grid[:, place] - np.uint8(_ZERO) for place in places]
 
     def whole(self, name: str, default: int = 0) -> np.ndarray:
         """The digits of a named part as one whole number, for every cell."""
@@ -79,22 +114,30 @@ class Shapes:
     """A column of stripped text, in which nulls are gaps."""
 
     def __init__(self, text: pa.LargeStringArray) -> None:
-        starts, data = _buffers(text)
-        digits = data - np.uint8(_ZERO)
-        digits *= digits < 10
-        masked = pa.LargeStringArray.from_buffers(
-            len(text), pa.py_buffer(starts), pa.py_buffer(np.subtract(data, digits, out=digits))
+        self.text = text
+        places: dict[str, int] = {}
+        codes = np.empty(len(text), np.int32)
+        for start in range(0, len(text), _PIECE):
+            encoded = _encoded_shapes(text[start : start + _PIECE])
+            known = [
+                places.setdefault(shape, len(places)) for shape in encoded.dictionary.to_pylist()
+            ]
+            own = encoded.indices.fill_null(len(known)).to_numpy()
+            np.take(
+                np.array([*known, -1], np.int32) + 1,
+                own,
+                out=codes[start : start + _PIECE],
+                mode="clip",
+            )
+        self.shapes = list(places)
+        # Gaps sort first. For small whole numbers, that takes linear time.
+        codes = codes.astype(np.min_scalar_type(len(places)))
+        self._order = np.argsort(codes, kind="stable").astype(np.min_scalar_type(len(text)))
+        self._starts = np.append(
+            np.searchsorted(codes[self._order], np.arange(1, len(places) + 1, dtype=codes.dtype)),
+            len(text),
         )
-        if text.null_count:
-            masked = pc.if_else(text.is_valid(), masked, None)
-        encoded = pc.dictionary_encode(masked)
-        self.text, self.shapes = text, encoded.dictionary.to_pylist()
-        codes = encoded.indices.fill_null(len(self.shapes)).to_numpy()
-        self.counts = np.bincount(codes, minlength=len(self.shapes))[: len(self.shapes)]
-        self._ends = np.cumsum(self.counts)
-        # Sorting small whole numbers takes linear time.
-        small = codes.astype(np.min_scalar_type(len(self.shapes)))
-        self._order = np.argsort(small, kind="stable").astype(np.min_scalar_type(len(text)))
+        self.counts = np.diff(self._starts)
 
     def _matches(self, match: Callable[[str], Any]) -> Iterator[tuple[int, Any]]:
         for index, shape in enumerate(self.shapes):
@@ -111,7 +154,7 @@ class Shapes:
         """The shapes that match, the commonest first."""
         groups = []
         for index, found in self._matches(match):
-            rows = self._order[self._ends[index] - self.counts[index] : self._ends[index]]
+            rows = self._order[self._starts[index] : self._starts[index + 1]]
             text = self.text if len(rows) == len(self.text) else self.text.take(rows)
             groups.append(Group(found, rows, text))
         return sorted(groups, key=lambda group: (-len(group.rows), group.match.string))

@@ -10,12 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deepbelief.coding.cells import clocks, dates, measures, numbers
-from deepbelief.coding.cells.shapes import Shapes
+from deepbelief.coding.cells.shapes import Shapes, ends
 from deepbelief.coding.cells.spelling import CellError, Kind, Spelling, Values
 from deepbelief.messages import either
-from deepbelief.training.rows import spread
 
-_SAMPLE = 200
+_SAMPLE, _MANY_ROWS = 200, 100_000
 _FEW_VALUES = 12
 _NOUNS = {"number": "a number", "date": "a date", "time": "a time of day", "duration": "a duration"}
 
@@ -30,7 +29,32 @@ MISSING += _in_any_case("#n/a", "#na", "#null!", "#div/0!", "#value!", "#num!", 
 PLACEHOLDERS = _in_any_case("none", "nil", "missing", "-", "--", "---", "–", "—", ".")
 """Gaps among numbers or dates, but possible names of categories."""
 
-_MISSING, _PLACEHOLDERS = (pa.array(words, pa.large_string()) for words in (MISSING, PLACEHOLDERS))
+
+class Markers:
+    """Words that stand for a gap."""
+
+    def __init__(self, words: list[str], stripping: bool = False) -> None:
+        self._words, self._stripping = pa.array(words, pa.large_string()), stripping
+        # As a signed byte, the first or last of any kind of space is at most the plain one.
+        spaced = stripping & (np.arange(256).astype(np.int8) <= ord(" "))
+        self._suspect = (spaced[:, None] | spaced).ravel()
+        self._suspect[ends(self._words)] = True
+
+    def removed_from(self, text: Any) -> Any:
+        """The text with nulls for these words. Its cells' ends mostly show that it has none."""
+        chunks = [
+            self._removed(chunk) if self._suspect.take(ends(chunk)).any() else chunk
+            for chunk in _chunks(text)
+        ]
+        return pa.chunked_array(chunks, pa.large_string())
+
+    def _removed(self, text: pa.LargeStringArray) -> pa.LargeStringArray:
+        text = pc.utf8_trim_whitespace(text) if self._stripping else text
+        found = pc.is_in(text, self._words)
+        return pc.if_else(found, None, text) if found.true_count else text
+
+
+_MISSING, _PLACEHOLDERS = Markers(MISSING, stripping=True), Markers(PLACEHOLDERS)
 
 
 class Settled(NamedTuple):
@@ -40,22 +64,19 @@ class Settled(NamedTuple):
     day_first: bool | None = None
 
 
-def without(text: Any, markers: pa.Array) -> Any:
-    """The text with nulls for these markers."""
-    found = pc.is_in(text, markers)
-    return pc.if_else(found, None, text) if pc.any(found).as_py() else text
+def _chunks(text: Any) -> list[pa.LargeStringArray]:
+    return [chunk for chunk in getattr(text, "chunks", [text]) if len(chunk)]
 
 
 def filled(text: Any) -> Any:
     """The cells stripped, with nulls for the usual markers of a missing value."""
-    stripped = pc.utf8_trim_whitespace(text)
-    unchanged = stripped.nbytes == text.nbytes and stripped.equals(text)
-    return without(text if unchanged else stripped, _MISSING)
+    return _MISSING.removed_from(text)
 
 
 def _shapes(text: Any) -> Shapes:
-    cells = without(text, _PLACEHOLDERS)
-    return Shapes(cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells)
+    if len(text) > _MANY_ROWS:  # NumPy does the parsing, and cannot use what Arrow has freed.
+        pa.default_memory_pool().release_unused()
+    return Shapes(_PLACEHOLDERS.removed_from(text).combine_chunks())
 
 
 def is_value(shape: str) -> bool:
@@ -93,13 +114,12 @@ def _attempt(shapes: Shapes, kind: Kind, known: Spelling | None, settled: Settle
 def read(name: Any, text: Any, known: Spelling | None, settled: Settled) -> tuple[Values, Spelling]:
     """Read ``filled`` text as the known kind, or else as the kind that it turns out to be."""
     if known is not None and known.kind == "category":
-        return without(text, _PLACEHOLDERS) if known.code else text, known
+        return _PLACEHOLDERS.removed_from(text) if known.code else text, known
     if known is not None:
         shapes = _shapes(text)
         return _required(name, shapes, _attempt(shapes, known.kind, known, settled), "")
     if len(text) > _SAMPLE:  # Free text has as many shapes as cells.
-        some = text.drop_null()
-        sample = _shapes(some.take(spread(len(some), _SAMPLE)))
+        sample = _shapes(_sample(text))
         if sample.shapes and sample.share(is_value) < 0.25:
             return text, Spelling("category")
     shapes = _shapes(text)
@@ -109,6 +129,15 @@ def read(name: Any, text: Any, known: Spelling | None, settled: Settled) -> tupl
             (np.full(len(text), np.nan), Spelling()) if is_empty else (text, Spelling("category"))
         )
     return _inferred(name, text, shapes, settled)
+
+
+def _sample(text: Any) -> Any:
+    """Some filled cells. They are taken a chunk at a time, as Arrow would first join them all."""
+    chunks = _chunks(text.drop_null())
+    each = -(-_SAMPLE // max(len(chunks), 1))
+    return pa.chunked_array(
+        [c.take(np.arange(0, len(c), -(-len(c) // each))) for c in chunks], text.type
+    )
 
 
 def _inferred(name: Any, text: Any, shapes: Shapes, settled: Settled) -> tuple[Values, Spelling]:

@@ -1,5 +1,6 @@
 """A column of any dtype as values, and values as a column of a given Arrow type."""
 
+import itertools
 from decimal import Decimal
 from numbers import Number
 from typing import Any
@@ -159,10 +160,9 @@ def _without_declared(cells: Any, missing: tuple[str, ...]) -> Any:
     """Text, with nulls where it says what was declared to stand for a gap."""
     if not missing:
         return cells
-    distinct = pc.unique(cells).drop_null()
-    return text.without(
-        cells, distinct.filter(Vocabulary(missing).places(distinct.to_pylist()) >= 0)
-    )
+    distinct = pc.unique(cells).drop_null().to_pylist()
+    declared = itertools.compress(distinct, Vocabulary(missing).places(distinct) >= 0)
+    return text.Markers(list(declared)).removed_from(cells)
 
 
 def _read_objects(
