@@ -158,7 +158,8 @@ def test_a_common_outlying_value_is_its_own_case():
     ends = np.where(
         V < 0.3, "9999-12-31", [f"2024-{1 + m % 12:02}-{1 + m % 28:02}" for m in MINUTES]
     )
-    assert "9999-12-31 in 'ends'" in only_warning(model.fit, pd.DataFrame({"ends": ends}), y)
+    for column in (ends, np.where(V < 0.3, ends, "2025-06-30")):
+        assert "9999-12-31 in 'ends'" in only_warning(model.fit, pd.DataFrame({"ends": column}), y)
 
 
 def test_a_density_gives_such_a_value_its_share_and_stays_normalised():
@@ -263,6 +264,8 @@ def test_fills_are_values_that_their_column_could_hold():
     filled = density().fit(X).impute(np.where(np.eye(3), np.nan, X[:3]))
     assert filled[0, 0] % 1 == 0 and filled[1, 1] == round(filled[1, 1], 2)
     assert filled[2, 2] in (0.25, 0.5, 1.5)
+    daily = pd.DataFrame({"at": pd.date_range("2024-01-01 07:30", periods=N)})
+    assert set(density().fit(daily).sample(9, 0)["at"].dt.time) == {datetime.time(7, 30)}
 
 
 def test_strange_columns_at_prediction_are_named_once():

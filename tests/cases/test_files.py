@@ -144,6 +144,14 @@ def test_formulas_that_were_never_computed_are_refused():
     assert load_data("b.xlsx", options=ReadOptions(only=["a"])).X["a"].tolist() == [2, 3]
 
 
+def test_a_workbooks_blank_lines_are_skipped_and_its_rows_of_gaps_are_not():
+    workbook(["a", "b"], [1, 2], [], [3, 4]).save("blank.xlsx")
+    pd.DataFrame({"a": [1, None, 3], "b": [2, None, 4]}).to_excel(
+        "gaps.xlsx", index=False, engine="openpyxl"
+    )
+    assert [len(load_data(name).X) for name in ("blank.xlsx", "gaps.xlsx")] == [2, 3]
+
+
 def test_merged_cells_have_their_value_everywhere():
     book = workbook(["Week 3"], ["line", "load"], ["A", 1], [None, 2], ["B", 3], [None, None])
     for area in ("A1:B1", "A3:A4", "A5:A6", "B5:B6"):

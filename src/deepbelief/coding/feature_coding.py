@@ -83,6 +83,8 @@ def _binned_features(
                 counts = np.bincount(values.astype(int))
                 common = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
                 yield from (_Feature(_EQUALS, column, code) for code in np.sort(common))
+            elif low == high:  # Only special values set its rows apart.
+                continue
             elif linear and low >= 0 and high <= 1:
                 yield _Feature(_RAMP, column)
             elif linear or summary.two_valued[column]:

@@ -17,6 +17,7 @@ _DECIMAL_STEPS = tuple(10.0**-places for places in range(10))
 _COMMON_SHARE, _COMMON_COUNT = 0.01, 5
 _SAMPLE_CELLS = 2**19
 _MOST_SPECIAL = 3
+_NEVER = 1000 * 12 * MONTH  # A date this far ahead, as 9999-12-31 is, means "never".
 
 
 @saved_as("profile")
@@ -30,7 +31,7 @@ class Profile:
 
     low: np.ndarray  # of the values that are not special
     high: np.ndarray
-    step: np.ndarray  # every value is a multiple of it; 0 if there is no such number
+    step: np.ndarray  # values lie whole numbers of these apart; 0 if they lie anywhere
     empty: np.ndarray  # the share of missing cells
     common: dict[int, dict[float, float]] = field(default_factory=dict)  # values, and their shares
     special: dict[int, list[float]] = field(default_factory=dict)
@@ -55,7 +56,9 @@ class Profile:
             reach = max(_COMMON_COUNT, round(_COMMON_SHARE * sample.shape[1])) - 1
             repeats = (sample[:, reach:] == sample[:, :-reach]).any(1) & (not are_images)
             for index, values in zip(some[repeats].tolist(), sample[repeats], strict=True):
-                profile._count(index, values[~np.isnan(values)], summary, index in as_given)
+                profile._count(
+                    index, values[~np.isnan(values)], summary, kinds[index], index in as_given
+                )
         shared = replace(summary, low=low, high=high).shared_scale(kinds, are_images)
         apart = (value for values in profile.special.values() for value in values)
         if shared is None or not all(shared[0] <= value <= shared[1] for value in apart):
@@ -69,12 +72,17 @@ class Profile:
             np.full(count, -np.inf), np.full(count, np.inf), np.zeros(count), np.zeros(count)
         )
 
-    def _count(self, index: int, values: np.ndarray, summary: Summary, exempt: bool) -> None:
+    def _count(
+        self, index: int, values: np.ndarray, summary: Summary, kind: str, exempt: bool
+    ) -> None:
         distinct, counts = np.unique(values, return_counts=True)
         common = counts >= max(_COMMON_COUNT, _COMMON_SHARE * len(values))
         shares = (counts[common] / len(values)).tolist()
         self.common[index] = dict(zip(distinct[common].tolist(), shares, strict=True))
-        if not exempt and (special := _special(distinct, common)):
+        special = _special(distinct, common)
+        if kind == "date" and common[-1] and distinct[0] < _NEVER <= distinct[-1]:
+            special = sorted({*special, distinct[-1].item()})
+        if special and not exempt:
             column = take(summary.cells[:, [index]], slice(None))
             ordinary = column[~np.isin(column, special)]
             self.special[index] = special
@@ -92,7 +100,8 @@ class Profile:
             elif step < 1:
                 cells[:, some] = np.round(cells[:, some], round(-np.log10(step))) + 0.0  # not −0
             else:
-                cells[:, some] = np.round(cells[:, some] / step) * step + 0.0
+                start = self.low[some] % step if step > 1 else 0.0
+                cells[:, some] = np.round((cells[:, some] - start) / step) * step + start
         for index, common in self.common.items():
             if len(common) <= MAX_LEVELS and sum(common.values()) > 1 - 1e-9:
                 levels = np.array(list(common))
@@ -102,20 +111,21 @@ class Profile:
 
 def _steps(sample: np.ndarray, kinds: np.ndarray, exactness: float) -> np.ndarray:
     """The precision of each column of a sample of shape (columns, rows)."""
-    steps, values = np.zeros(len(sample)), np.nan_to_num(sample)
+    steps, values = np.zeros(len(sample)), np.where(np.isnan(sample), sample[:, :1], sample)
     for step in (*_CLOCK_STEPS, *_DECIMAL_STEPS):
         open_ = np.flatnonzero((steps == 0) & ((kinds != "number") | (step <= 1)))
         # A few values rule most steps out.
         for part in (slice(None, None, sample.shape[1] // 8 + 1), slice(None)):
             with np.errstate(over="ignore", invalid="ignore"):
-                counts = values[open_, part] / step
+                # Readings that are a day apart need not be taken at midnight.
+                counts = (values[open_, part] - values[open_, :1] * (step > 1)) / step
                 slack = 4 * exactness * np.abs(counts) * (step < 1)
                 fits = (np.abs(counts - np.rint(counts)) <= slack) & (slack < 0.01)
             open_ = open_[fits.all(1)]
         steps[open_] = step
     for index in np.flatnonzero((kinds == "date") & (steps == 86400)):
         days = (values[index] // 86400).astype("M8[D]")
-        if (days == days.astype("M8[M]")).all():
+        if (days == days.astype("M8[M]")).all() and values[index, 0] % 86400 == 0:
             steps[index] = MONTH
     return steps
 

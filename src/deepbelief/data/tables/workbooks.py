@@ -67,9 +67,12 @@ def read_workbook(path: Path, options: ReadOptions) -> RawTable:
         if row >= first and column >= left
     }
     last = max([np.flatnonzero(pd.notna(grid).any(axis=1))[-1], *(row for row, _ in uncomputed)])
-    columns = [pd.Series(column, dtype=object) for column in grid[first : last + 1, left:].T]
+    rows = np.arange(first, last + 1)
+    if (blank := pd.isna(grid[rows]).all(axis=1)).any():
+        rows = rows[~blank | np.isin(rows, _rows_with_cells(path, parts.get(name)))]
+    columns = [pd.Series(column, dtype=object) for column in grid[rows, left:].T]
     return RawTable(
-        names, columns, at is not None, lambda row: f"row {first + row + 1}", faults=faults
+        names, columns, at is not None, lambda row: f"row {rows[row] + 1}", faults=faults
     )
 
 
@@ -159,6 +162,13 @@ def _require_room(path: Path, part: str | None) -> None:
         size = width * max(int(row) for _, row in cells)
         advice = "clear any stray cell far from the table, or save the sheet as CSV"
         limits.require_within(size, most, f"A sheet of {path} spans", "cells", advice)
+
+
+def _rows_with_cells(path: Path, part: str | None) -> list[int]:
+    """The rows, from 0, that were given cells, if only empty ones. The others are blank lines."""
+    pattern = rb'<(?:\w+:)?c\b[^>]*?\br="[A-Z]+(\d+)"[^>]*\bt="'
+    found = re.findall(pattern, _part(path, part)) if part else []
+    return [int(row) - 1 for row in set(found)]
 
 
 def _uncomputed(path: Path, part: str | None) -> list[tuple[int, int]]:
