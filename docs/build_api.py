@@ -5,7 +5,7 @@ from pathlib import Path
 
 import deepbelief
 from deepbelief import recipes, report
-from deepbelief.data.sources import load_data
+from deepbelief.data.sources import ReadOptions, load_data
 from deepbelief.estimators.base import TRAINING_PARAMETERS
 from deepbelief.estimators.stacking import STACK_PARAMETERS
 from deepbelief.estimators.supervised import NETWORK_PARAMETERS
@@ -41,7 +41,7 @@ def of_estimator(cls):
 
 def page():
     public = {name: getattr(deepbelief, name) for name in deepbelief.__all__}
-    public |= {"data.sources.load_data": load_data}
+    public |= {"data.sources.load_data": load_data, "data.sources.ReadOptions": ReadOptions}
     public |= {f"recipes.{name}": getattr(recipes, name) for name in ("get", "names")}
     public |= {f"report.{name}": getattr(report, name) for name in report.__all__}
     parts = ["# API reference", "`make docs` builds this from the docstrings; `help()` has more."]

@@ -86,6 +86,7 @@ def test_categories_keep_words_that_numbers_would_lose():
         pd.Categorical([1, 2]),
         ["1.2.10", "1.3.11"],
         ["3G", "4G"],
+        ["2. Middle Atlantic"],
         ["12A", "3C", "4D"],
         ["2011-12", "2012-13"],
         ["02139", "94110"],

@@ -4,6 +4,9 @@ _FAMILIES: dict[str, dict[str, float]] = {
     "mass": {"mg": 1e-3, "g": 1, "kg": 1e3, "oz": 28.349523125, "lb": 453.59237},
     "length": {"mm": 1e-3, "cm": 1e-2, "m": 1, "km": 1e3, "in": 0.0254, "ft": 0.3048},
     "volume": {"ml": 1, "cc": 1, "cl": 10, "l": 1e3},
+    "speed": {"km/h": 1, "kph": 1, "mph": 1.609344, "m/s": 3.6},
+    "celsius": {"°c": 1},
+    "fahrenheit": {"°f": 1},
     "power": {"w": 1, "kw": 1e3},
     "frequency": {"hz": 1, "khz": 1e3, "ghz": 1e9},
     "data": {"kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12},
@@ -24,7 +27,7 @@ def _measure(unit: str) -> tuple[str, float]:
     if unit in _MULTIPLES:
         return "multiple", _MULTIPLES[unit]
     key = "".join(unit.casefold().split()).removesuffix(".")
-    singular = key.removesuffix("s") if len(key) > 2 else key
+    singular = key.removesuffix("s") if len(key) > 2 and key not in _MEASURES else key
     return _MEASURES.get(singular, (singular, 1))
 
 

@@ -58,7 +58,9 @@ def is_plain(shape: str) -> re.Match[str] | None:
 
 def is_measure(shape: str) -> re.Match[str] | None:
     """Match a number with any unit, or none."""
-    return _well_formed(_WITH_UNIT(shape))
+    found = _well_formed(_WITH_UNIT(shape))
+    is_item = found and found["after"] and found["body"].endswith(".")  # as "2. Married" is
+    return None if is_item else found
 
 
 def _fitting(group: Group, decimal: str) -> np.ndarray:

@@ -172,13 +172,13 @@ def _plausible(shapes: Shapes, settled: Settled) -> Iterator[_Attempt]:
         attempt = _attempt(shapes, kind, None, settled)
         unit = attempt.spelling.unit or ""
         # 3G, 4G and 5G are names.
-        looks_measured = measures.is_familiar(unit) or " " in attempt.spelling.pattern
-        if kind != "number" or looks_measured or _is_varied(shapes):
+        least = 2 if " " in attempt.spelling.pattern else _FEW_VALUES
+        if kind != "number" or measures.is_familiar(unit) or _is_varied(shapes, least):
             yield attempt
 
 
-def _is_varied(shapes: Shapes) -> bool:
-    return len(shapes.shapes) > _FEW_VALUES or pc.count_distinct(shapes.text).as_py() > _FEW_VALUES
+def _is_varied(shapes: Shapes, few: int = _FEW_VALUES) -> bool:
+    return len(shapes.shapes) > few or pc.count_distinct(shapes.text).as_py() > few
 
 
 def _required(name: Any, shapes: Shapes, attempt: _Attempt, advice: str) -> tuple[Values, Spelling]:
