@@ -1,5 +1,6 @@
 """``load_data`` beside ``pandas.read_csv``, on CSV files: ``python -m benchmarks.reading``."""
 
+import csv
 import statistics
 import subprocess
 import sys
@@ -12,7 +13,7 @@ import pandas as pd
 
 from deepbelief.data.sources import load_data
 
-N_ROWS, N_TURNS = 500_000, 9
+N_ROWS, N_TURNS = 500_000, 15
 EUROPEAN = {"sep": ";", "decimal": ","}
 
 _PEAK = """
@@ -41,6 +42,7 @@ def tables():
     mixed["x0"] = mixed["x0"].mask(rng.random(N_ROWS) < 0.05)
     times = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 10**8, N_ROWS), "s")
     yield "Numbers, categories and gaps", mixed, {}, {}
+    yield "The same, with all text quoted", mixed, {"quoting": csv.QUOTE_NONNUMERIC}, {}
     yield (
         "20 numbers of full precision",
         pd.DataFrame(rng.random((N_ROWS, 20))).add_prefix("x"),
@@ -76,10 +78,8 @@ def main():
             theirs, ours = map(statistics.median, zip(*turns, strict=True))
             peak = int(subprocess.check_output([sys.executable, "-c", _PEAK, path]))
             size = path.stat().st_size
-            print(
-                f"| {name} | {size / 1e6:.0f} | {theirs:.3f} | {ours:.3f} | {ours / theirs:.2f} | {peak / size:.1f} |",
-                flush=True,
-            )
+            figures = f"{theirs:.3f} | {ours:.3f} | {ours / theirs:.2f} | {peak / size:.1f}"
+            print(f"| {name} | {size / 1e6:.0f} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

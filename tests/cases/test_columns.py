@@ -105,6 +105,9 @@ MINUTES = (U * 1400).astype(int)
         ("start", [datetime.time(m // 60, m % 60) for m in MINUTES], "time"),
         ("took", [f"{m // 60}h {m % 60}m" for m in MINUTES], "duration"),
         ("engine", [f"{600 + m} CC" for m in MINUTES], "number"),
+        ("age", [f"{m // 15:02}" for m in MINUTES], "number"),
+        ("departure", [f"{m // 60:02}{m % 60 // 10}0" for m in MINUTES], "number"),
+        ("count", np.r_[2**63 - 1, MINUTES[1:] // 10], "number"),
         ("reynolds_number", (U * 1e9).astype(int), "number"),
         ("nanoseconds", (1.7e18 + U * 1e16).astype(int), "number"),
     ],
@@ -144,7 +147,27 @@ def test_units_convert_or_are_refused():
     with pytest.raises(ValueError, match="'7 km' in row 1, which is not a number of g"):
         model.predict(pd.DataFrame({"w": ["7 km"], "share": 15}))
     with pytest.raises(ValueError, match="'share' has per cent signs"):
-        model.predict(pd.DataFrame({"w": [700], "share": "15%"}))
+        model.predict(pd.DataFrame({"w": 700, "share": ["20", "20", "15%"]}))
+    with pytest.raises(ValueError, match="'T' in row 1"):
+        model.predict(pd.DataFrame({"w": [700], "share": "T"}))
+    filled = (
+        density()
+        .fit(pd.DataFrame({"w": ["5 kg", "5 kg"]}))
+        .impute(pd.DataFrame({"w": ["5000 g", None]}))
+    )
+    assert filled["w"].tolist() == ["5000 g", "5 kg"]
+
+
+def test_one_dissenting_column_does_not_change_how_the_others_are_read():
+    columns, _ = Columns.learn(pd.DataFrame({"a": ["0,5"], "q": ["1"], "km": ["4.500"]}))
+    new = pd.DataFrame({"a": ["0,5", "0,7"], "q": ["1", "2.5"], "km": ["4.500", "3.200"]})
+    assert columns.cells(new)[0, 2] == columns.cells(new[:1])[0, 2] == 4500
+
+
+def test_declaring_zero_missing_spares_no_and_false():
+    X = pd.DataFrame({"sex": ["F", "M"], "open": [False, True], "n": [0, 70], "w": ["N", "S"]})
+    assert np.isnan(Columns.learn(X, missing=[0])[1][0]).tolist() == [False, False, True, False]
+    assert np.isnan(Columns.learn(X, missing=["N"])[1][0]).tolist() == [False, False, False, True]
 
 
 OZONE = np.where(V < 0.3, -200, np.round(10 + 70 * U, 1))
@@ -286,8 +309,27 @@ def test_lists_of_one_length_are_columns():
     columns, cells = Columns.learn(pl.DataFrame({"e": np.c_[U, V].tolist(), "f": FLAG}))
     assert columns.names == ["e[0]", "e[1]", "f"]
     assert_allclose(cells[:, :2], np.c_[U, V])
+    assert np.isnan(columns.cells(pd.DataFrame({"e": [None], "f": [True]}))[0, :2]).all()
+    assert Columns.learn(pd.DataFrame({"e": [[1.0]], "u": 1}), {"e": "ignore"})[0].names == [
+        "e",
+        "u",
+    ]
     with pytest.raises(ValueError, match="'e' holds lists of several lengths"):
         Columns.learn(pd.DataFrame({"e": [[1.0], [1.0, 2.0]]}))
+
+
+@pytest.mark.parametrize("convert", [pa.table, pl.DataFrame])
+def test_lists_and_records_are_filled_in_place(convert):
+    records = [{"x": 1.5, "y": "a"}, {"x": None, "y": "a"}, {"x": 1.5, "y": "a"}]
+    holes = convert({"e": [[1.0, 2.0], [1.0, None], None], "at": records})
+    filled = density().fit(holes).impute(holes)
+    assert filled.schema == holes.schema
+    assert pa.table(filled).to_pydict() == {"e": [[1.0, 2.0]] * 3, "at": records[:1] * 3}
+
+
+def test_intervals_are_filled_with_intervals():
+    X = pd.DataFrame({"band": pd.cut(np.where(FLAG, V, np.nan), 3)})
+    assert density().fit(X).impute(X)["band"].dtype == X["band"].dtype
 
 
 def test_big_endian_data_makes_a_round_trip(tmp_path):

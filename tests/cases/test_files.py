@@ -43,6 +43,8 @@ def test_a_model_knows_how_its_own_file_was_spelled():
     assert_array_equal(
         model.transform(load_data("new.csv", options=ReadOptions.like(model)).X), wanted
     )
+    converted = table("w\tday\tload\n4500\t2024-03-04\t0.02 kg\n2000\t2024-03-04\t0.02 kg\n")
+    assert_array_equal(model.transform(converted.assign(load=1000 * converted["load"])), wanted)
     with pytest.raises(ValueError, match="read the file again"):
         model.transform(table("w\tday\tload\n4.000\t2024-03-04\t20\n4\t2024-03-04\t20\n"))
 
@@ -53,6 +55,7 @@ def test_a_model_knows_how_its_own_file_was_spelled():
         ("a,b\n70,180\n,\n55,160\n", [0, 1, 0]),
         ("a,b\n,\n70,180\n\n  \n55,160\n,\n\n,\n", [1, 0, 0]),
         ("a,b\n70,180\nNA,NA\n", [0, 1]),
+        ("a,b\n-,-\n70,180\n55,160\n", [1, 0, 0]),
         ('a\n70\n""\n\n \n55\n', [0, 1, 0]),
     ],
 )
@@ -66,6 +69,7 @@ def test_a_second_header_is_refused_by_name():
         with pytest.raises(ValueError, match=r"line 2 .* second header"):
             table("smoke,cycle,steak\n" + second + answers)
     assert len(table("smoke,cycle,steak\nQ1,Q2,Q3\n" + answers, header=True)) == 13
+    assert len(table("smoke,cycle,steak\nQ1,Q2,Q3\n" + answers, categories=["q1"])) == 13
     assert len(table("smoke,cycle,steak\nNo,Yes,Blue\n" + answers)) == 13
     with pytest.raises(ValueError, match="header comes again in line 14"):
         table(("smoke,cycle,steak\n" + answers) * 2)
@@ -105,9 +109,14 @@ def test_mistakes_far_down_the_file_are_named_by_line():
         ("1;z;x", "'z' in line 404"),
         ("1.234;2;x", "'1.234' in line 404"),
         ('1;2;"x\n3;4;y', "quote in line 404"),
+        ('1;2;"Big" one', "quote in line 404"),
     ]:
         with pytest.raises(ValueError, match=message):
             table(start + late)
+    for late in ('1,"Big" one\n', '1,"Big one\n'):
+        with pytest.raises(ValueError, match="quote in line 300002"):
+            table("a,b\n" + "1,x\n" * 300_000 + late)
+    assert table("a,b\n" + "1,x\n" * 300_000 + '1,"y,\nz"')["b"].iloc[-1] == "y,\nz"
     with pytest.raises(ValueError, match="name its encoding"):
         table(start.encode() + b"1;2;x\n" * 9000 + b"1;2;K\xf6ln\n")
 
@@ -276,7 +285,8 @@ def test_files_past_a_limit_are_refused(small_machine):
     for index in range(40):
         Image.new("RGB", (300, 300)).save(f"many/{index}.png")
     for name, unit in [
-        ("cells.csv", "cells"), ("text.csv.gz", "MiB"), ("line.csv.gz", "MiB"), ("wide.csv", "columns"),
+        ("cells.csv", "cells"), ("text.csv.gz", "MiB"), ("line.csv.gz", "MiB"),
+        ("wide.csv", "columns"),
         ("a.npz", "MiB"), ("rows.parquet", "rows"), ("stray.xlsx", "cells"), ("many", "MiB"),
     ]:  # fmt: skip
         with pytest.raises(ValueError, match=rf"{unit}, and the limit is [\d,]+( MiB)?; \w+"):

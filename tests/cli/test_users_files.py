@@ -101,6 +101,30 @@ def test_whatever_is_written_is_read_back_the_same(cli, orders, name):
         assert zipfile.ZipFile(name).namelist() == ["x.csv"]
 
 
+def test_typed_numbers_are_written_so_that_a_comma_model_reads_them_back(cli):
+    Path("t.csv").write_text("a;b\n" + "".join(f"4,{100 + 7 * i};0,{i}\n" for i in range(N)))
+    cli("fit", "t.csv", "-o", "m", *MIXTURE)
+    pd.DataFrame({"a": [4.125], "b": [1.0]}).to_parquet("in.parquet")
+    cli("impute", "m", "in.parquet", "-o", "out.csv")
+    assert cli("score", "m", "out.csv").out == cli("score", "m", "in.parquet").out
+
+
+def test_samples_have_no_header_if_the_training_file_had_none(cli):
+    ORDERS[["quantity", "note", "paid"]].to_csv("t.csv", index=False, header=False)
+    cli("fit", "t.csv", "-o", "m", *MIXTURE)
+    cli("sample", "m", "-n", 3, "-o", "s.csv")
+    assert len(cells(cli("score", "m", "s.csv").out)) == 3
+
+
+def test_a_column_of_lists_is_one_column_to_commands(cli):
+    frame = pd.DataFrame({"e": [[1.0, 2.0], [1.0, None]] * 5, "tags": [["a"], []] * 5})
+    frame.to_parquet("t.parquet")
+    cli("fit", "t.parquet", "--drop", "tags", "-o", "m", *MIXTURE)
+    cli("impute", "m", "t.parquet", "-o", "out.parquet")
+    assert list(map(list, pd.read_parquet("out.parquet")["e"])) == [[1, 2]] * 10
+    assert list(cells(cli("impute", "m", "t.parquet").out)) == ["e[0]", "e[1]", "tags"]
+
+
 def test_formulas_stay_text_and_read_back(cli):
     words = ["=1+1", "'=a", "@x", "-cmd|'/c calc'!A0", "a; b"]
     pd.DataFrame({"word": words * 4}).to_parquet("t.parquet")
@@ -149,7 +173,7 @@ def test_a_value_for_gaps_is_pointed_out_declared_and_remembered(cli):
 
 
 def test_labels_with_a_unit_come_back_and_a_day_counter_is_learned(cli):
-    terms = np.where(np.arange(N) < 30, "36 months", "60 months")
+    terms = np.where(np.arange(N) < 30, "1 year", "18 months")
     pd.DataFrame({"n": range(N), "day": range(N), "term": terms}).to_csv("t.csv", index=False)
     told = cli("fit", "t.csv", "--target", "term", "-o", "m", *NETWORK).err
     assert re.search(r"n +identifier", told) and re.search(r"day +number", told)

@@ -51,6 +51,8 @@ def _write(output: Destination, kept: dict[str, Any], *parts: tuple[Any, Any]) -
     from deepbelief.cli import results
 
     tables = [pd.DataFrame(values, columns=names) for names, values in parts]
+    if clash := [name for table in tables for name in table if name in kept]:
+        raise ValueError(f"--id {clash[0]} has the name of a result; rename that column.")
     results.write(pd.concat([pd.DataFrame(kept), *tables], axis=1), output)
 
 
@@ -190,7 +192,7 @@ def impute(
     if rows.is_table:
         results.write(model.impute(rows.X), destination)
     else:
-        results.write_rows(model.impute(rows.X), model.columns_, destination)
+        results.write_rows(model.impute(rows.X), model, destination)
 
 
 def sample(
@@ -206,4 +208,4 @@ def sample(
     from deepbelief.cli import results
 
     model = _open(model_file, device, "sample")
-    results.write_rows(model.sample(n_samples, random_state=seed), model.columns_, destination)
+    results.write_rows(model.sample(n_samples, random_state=seed), model, destination)

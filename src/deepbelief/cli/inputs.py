@@ -1,5 +1,6 @@
 """From a command's DATA to the rows, targets and priors that a model takes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -29,9 +30,9 @@ def _position(wanted: str) -> int:
     return int(wanted) if wanted.removeprefix("-").isdecimal() else _FROM_THE_END.get(wanted, 0)
 
 
-def find_column(table: pd.DataFrame, wanted: str) -> str:
+def find_column(table: Iterable[str], wanted: str) -> str:
     """The column with this name, or else at this position: from 1, from −1 backwards, or 'last'."""
-    names = list(table.columns)
+    names = list(table)
     for name in names:
         if name_key(name) == name_key(wanted):
             return name
@@ -42,7 +43,8 @@ def find_column(table: pd.DataFrame, wanted: str) -> str:
 
 
 def read_labels(source: str, reading: ReadOptions) -> pd.DataFrame:
-    labels = load_data(source, options=replace(reading, kinds={}, only=None, raw=(), sheet=None)).X
+    options = replace(reading, kinds={}, only=None, raw=(), sheet=None)
+    labels = load_as("written", source, "train", options).X
     return labels if isinstance(labels, pd.DataFrame) else as_targets(labels)
 
 
@@ -134,7 +136,10 @@ def select_labelled(X: Any, targets: pd.DataFrame, prior: Any) -> tuple[Any, np.
     """Rows with a target, their targets and their prior; then the other rows, or None."""
     for part, name in ((targets, "targets"), (prior, "priors")):
         if part is not None and len(part) != X.shape[0]:
-            raise ValueError(f"The data has {X.shape[0]} rows, but there are {len(part)} {name}.")
+            raise ValueError(
+                f"The data has {X.shape[0]} rows, but there are {len(part)} {name}; give each "
+                "row its own, or NA, as blank lines are skipped."
+            )
     known = targets.notna().all(axis=1).to_numpy()
     if not known.any():
         raise ValueError(f"No row has a value for {listing(list(targets.columns))}.")
@@ -151,7 +156,9 @@ def _options_for(model: Any, reading: ReadOptions, keep: list[str]) -> ReadOptio
     if columns is None or columns.names is None:
         return replace(reading, raw=keep)
     learned = ReadOptions.like(model)
-    options = replace(reading, kinds=learned.kinds, only=learned.only)
+    options = replace(
+        reading, kinds=learned.kinds, only=learned.only, categories=learned.categories
+    )
     if source.get("header") is not False:
         return options
     # The layout is the training file's, with or without its targets and dropped columns.

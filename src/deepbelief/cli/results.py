@@ -10,7 +10,6 @@ import pandas as pd
 from deepbelief.cli.files import Destination
 from deepbelief.cli.terminal import printable
 from deepbelief.coding.cells import text
-from deepbelief.coding.columns import Columns
 from deepbelief.coding.containers import as_table
 from deepbelief.data.tables import writing
 from deepbelief.training.rows import take
@@ -28,15 +27,18 @@ def write(table: pd.DataFrame, output: Destination) -> None:
         sys.stdout.buffer.writelines(piece.encode() for piece in writing.as_text(table, ","))
 
 
-def write_rows(rows: Any, columns: Columns, output: Destination) -> None:
+def write_rows(rows: Any, model: Any, output: Destination) -> None:
     """Write rows that a model made, in its columns' spellings where the format is text."""
     if isinstance(rows, np.ndarray) and rows.dtype != object and writing.is_array(output.path):
         output.write(partial(np.save, arr=rows))
         return
-    table = as_table(rows)
+    table, columns = as_table(rows), model.columns_
     if not isinstance(table, pd.DataFrame):
         table = pd.DataFrame(take(table, slice(None)))
-    parts = {index: table.iloc[:, index] for index in columns.used.tolist()}
+    # Without a header, columns are known by their places, so the empty ones keep theirs.
+    header = getattr(model, "source_", {}).get("header", True)
+    shown = columns.used.tolist() if header else range(columns.count)
+    parts = {index: table.iloc[:, index] for index in shown}
     spelled = [index for index in parts if columns[index].spelling.pattern]
     cells = columns.cells(rows) if spelled else None
     for index in spelled:
@@ -45,4 +47,6 @@ def write_rows(rows: Any, columns: Columns, output: Destination) -> None:
             parts[index] = pd.Series(text.write(values, column.spelling), dtype="str")
         elif column.kind == "number" and (values % 1 == 0).all() and np.abs(values).max() < 2**63:
             parts[index] = pd.Series(values.astype(np.int64))
-    write(pd.DataFrame({columns.labels[index]: part for index, part in parts.items()}), output)
+    result = pd.DataFrame({columns.labels[index]: part for index, part in parts.items()})
+    result.attrs["header"] = header
+    write(result, output)

@@ -51,14 +51,12 @@ def _task_of(values: pd.Series, spelling: Spelling) -> str:
 def _is_worded(spelling: Spelling) -> bool:
     """Whether a label such as "36 months" or "08:00" would lose by being read as a number."""
     has_unit = any(letter.isalpha() for letter in spelling.unit or "")
-    return bool(spelling.pattern) and (has_unit or spelling.kind != "number")
+    return bool(spelling.pattern) and (has_unit or spelling.kind in ("date", "time", "duration"))
 
 
 def _as_labels(values: Any, spelling: Spelling) -> pd.Series:
     """Whole numbers if that changes no label; otherwise each label in its commonest spelling."""
-    if spelling.kind == "number" and not _is_worded(spelling):
-        spelling = Spelling()
-    labels = pd.Series(text.write(values, spelling), dtype="str")
+    labels = pd.Series(text.write(values, Spelling(spelling.kind)), dtype="str")
     if labels.dropna().str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
         return labels.astype(float).astype("Int64")
     counts = labels.value_counts()
@@ -76,7 +74,10 @@ def _coded_targets(
     if task == "classify" and len(read) > 1:
         raise ValueError("A classifier takes one target.")
     if task == "classify":
-        return task, _as_labels(*first).to_frame(targets.columns[0]), [first[1]]
+        name = targets.columns[0]
+        if _is_worded(first[1]):
+            first = inputs.read_target(targets, name, Spelling.declared("category"), reading)
+        return task, _as_labels(*first).to_frame(name), [first[1]]
     for name, (_, spelling) in read.items():
         if spelling.kind == "date":
             raise ValueError(
@@ -116,7 +117,13 @@ def read(
     """``supervised`` says whether the model needs a target; None leaves it to the data."""
     forced: dict[str, Any] = dict.fromkeys(target, "category") if task == "classify" else {}
     options = replace(reading, kinds=forced | kinds, raw=drop)
-    dataset = load_as("typed", data, "train", options)
+    dataset = load_as(
+        "typed",
+        data,
+        "train",
+        options,
+        keep_text=lambda names: [inputs.find_column(names, name) for name in target],
+    )
     result = TrainingData(dataset.X)
     targets = None if dataset.y is None else inputs.as_targets(dataset.y)
     if isinstance(dataset.X, pd.DataFrame):

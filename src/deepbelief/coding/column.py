@@ -20,6 +20,7 @@ from deepbelief.coding.cells.categories import Vocabulary, commonest_spellings
 from deepbelief.coding.cells.shapes import Shapes
 from deepbelief.coding.cells.spelling import Spelling, Values
 from deepbelief.coding.containers import ColumnType, natural, with_cells
+from deepbelief.coding.summary import MAX_LEVELS
 from deepbelief.messages import either, quoted
 from deepbelief.persistence.tags import saved_as
 
@@ -71,16 +72,14 @@ class Column:
         categories: list[Any] = []
         if spelling.kind == "category":
             counts = pc.value_counts(present)
-            if may_name_rows and len(counts) > _DISTINCT_SHARE * len(present):
-                if not spelling.code or _IDENTIFIER.fullmatch(words) or _CODE.fullmatch(words):
-                    return cls(
-                        Spelling("category", stray=spelling.stray), left_out="identifier"
-                    ), values
-                # Padded or very long, but perhaps a count or a time in nanoseconds.
-                values, as_numbers = numbers.read(
-                    Shapes(pa.chunked_array(values).combine_chunks()), None, "."
-                )
-                spelling = replace(as_numbers, decimal=None, missing=spelling.missing)
+            distinct = may_name_rows and len(counts) > _DISTINCT_SHARE * len(present)
+            named = declared or _IDENTIFIER.fullmatch(words) or _CODE.fullmatch(words)
+            if spelling.code and not named and (measured := _as_measured(values, distinct)):
+                values, spelling = measured[0], replace(measured[1], missing=spelling.missing)
+            elif distinct:
+                return cls(
+                    Spelling("category", stray=spelling.stray), left_out="identifier"
+                ), values
             else:
                 tally = dict(zip(*(part.to_pylist() for part in counts.flatten()), strict=True))
                 categories = list(commonest_spellings(tally).values())
@@ -88,6 +87,8 @@ class Column:
             return cls(left_out="identifier"), values
         type_ = ColumnType.of(original)
         spelling = replace(spelling, unit=spelling.unit or "", guessed=False, hides_points=False)
+        if is_number and ((present == 0) | (present == 1)).all():
+            spelling = replace(spelling, flag=True)
         return cls(spelling, _typed(categories, type_), type_), values
 
     def cells(self, values: Values, name: str = "") -> np.ndarray:
@@ -130,6 +131,10 @@ class Column:
         self, column: pd.Series, rows: np.ndarray, cells: np.ndarray, own: Values, found: Spelling
     ) -> pd.Series:
         """A copy of a column, read as ``own`` and ``found``, with these cells in these rows."""
+        if self.kind == "number" and column.dtype == np.float64 and self.type.arrow == "double":
+            result = column.to_numpy(copy=True)
+            result[rows] = cells
+            return pd.Series(result, column.index)
         values, spelling = self.values(cells), text.merged(found, self.spelling)
         type_ = ColumnType.of(column)
         if self.kind == "category":
@@ -151,6 +156,21 @@ class Column:
         return replace(self, categories=[spelled[i] for i in range(len(self.categories))]).values(
             cells
         )
+
+
+def _as_measured(codes: Values, distinct: bool) -> tuple[np.ndarray, Spelling] | None:
+    """Padded or very long whole numbers as numbers, if they look like counts or times after all."""
+    values, spelling = numbers.read(Shapes(pa.chunked_array(codes).combine_chunks()), None, None)
+    present = values[~np.isnan(values)]
+    if len(present) < len(codes) - codes.null_count:
+        return None
+    levels = np.unique(present)
+    if spelling.digits:
+        is_clock = spelling.digits == 4 and levels[-1] < 2400 and (levels % 100 < 60).all()
+        measured = len(levels) > MAX_LEVELS and (is_clock or 2 * len(levels) > np.ptp(levels))
+    else:  # A few long ones among ordinary numbers mark something, such as an overflow.
+        measured = len(levels) > MAX_LEVELS and np.median(np.abs(present)) < 1e9
+    return (values, spelling) if distinct or measured else None
 
 
 def _are_keys(values: np.ndarray) -> bool:

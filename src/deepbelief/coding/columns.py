@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from deepbelief.coding import containers, matching, storage
+from deepbelief.coding import containers, matching, nested, storage
+from deepbelief.coding.cells.numbers import LARGEST_SHARE
 from deepbelief.coding.cells.spelling import Spelling, Values
 from deepbelief.coding.cells.table import Source, attached_spellings, read_columns, with_habits
 from deepbelief.coding.column import Column
@@ -51,6 +52,8 @@ class Columns:
         """The columns, with their kinds as ``declared`` or else as found, and the cells."""
         X = containers.eager(X)
         table, container = as_table(X, owner), containers.container_of(X)
+        if container != "array":
+            table = nested.spread(table, but=declared or ())
         headers = None if container == "array" else matching.headers_of(table)
         row_shape = tuple(X.shape[1:]) if getattr(X, "ndim", 2) > 2 else ()
         columns = cls(table.shape[1], headers, {}, container, row_shape)
@@ -65,6 +68,7 @@ class Columns:
         cells = storage.from_columns(table.shape, "d", each)
         spellings = with_habits({index: column.spelling for index, column in described.items()})
         described = {i: replace(described[i], spelling=spellings[i]) for i in sorted(described)}
+        described = {i: column for i, column in described.items() if column != _PLAIN_NUMBER}
         columns = replace(columns, described=described)
         if not columns.used.size:
             raise ValueError(
@@ -188,15 +192,22 @@ class Columns:
     def _require_fractions(self, index: int) -> None:
         """15% is read as 0.15, which is wrong if the training data wrote it as 15."""
         high = self.profile.high[index] if self.profile else np.inf
-        if self[index].spelling.unit != "%" and 2 < high < np.inf:
+        if self[index].spelling.unit != "%" and LARGEST_SHARE < high < np.inf:
             raise ValueError(
                 f"Column {quoted(self.labels[index])} has per cent signs, but in training it had "
                 f"plain numbers up to {high:g}; remove the signs."
             )
 
+    def _spread(self, table: Any) -> Any:
+        return (
+            nested.spread_like(table, self.names or ())
+            if isinstance(table, pd.DataFrame)
+            else table
+        )
+
     def cells(self, X: Any, owner: str = "deepbelief") -> Rows:
         """The cells of new rows."""
-        table = as_table(X, owner)
+        table = self._spread(as_table(X, owner))
         if not isinstance(table, pd.DataFrame) and self._are_plain and table.shape[1] == self.count:
             return self._finite(table)
         places = self.positions(table, owner)  # A wrong width is refused before anything is copied.
@@ -231,7 +242,10 @@ class Columns:
         """
         if self.container == "array" and set(self.kinds) == {"number"}:
             return cells.reshape(len(cells), *self.row_shape or [self.count])
-        parts = {i: self[i].series(column, means) for i, column in enumerate(cells.T)}
+        parts = {
+            i: self.described[i].series(column, means) if i in self.described else column
+            for i, column in enumerate(cells.T)
+        }
         frame = pd.DataFrame(parts, copy=False).set_axis(self.headers or range(self.count), axis=1)
         result = containers.into(self.container, frame)
         return result.reshape(len(cells), *self.row_shape) if self.row_shape else result
@@ -243,13 +257,15 @@ class Columns:
             result = take(table, slice(None)).copy()
             result[missing] = cells[missing]
             return type(X)(result) if sparse.issparse(X) else result.reshape(np.shape(X))
-        frame, places = _as_frame(table).copy(), self.positions(table)
+        apart = self._spread(table)
+        frame, places = _as_frame(apart).copy(), self.positions(apart)
         for index, own, found in self._read(frame, places):
             if (rows := missing[:, index]).any():
                 old = frame.iloc[:, places[index]]
                 new = self[index].filled(old, rows, cells[rows, index], own, found)
                 frame.isetitem(places[index], new)
-        result = containers.like(X, frame)
+        frame = frame if apart is table else nested.gathered(frame, table)
+        result = containers.into(containers.container_of(X), frame)
         if not isinstance(result, np.ndarray):
             return result
         return type(X)(result) if sparse.issparse(X) else result.reshape(np.shape(X))

@@ -44,9 +44,7 @@ def container_of(X: Any) -> str:
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
-    """The table with its types as they are. Each field of a record becomes a column."""
-    while any(map(pa.types.is_struct, table.schema.types)):
-        table = table.flatten()
+    """The table with its types as they are."""
     columns = dict(enumerate(map(pd.arrays.ArrowExtensionArray, table.columns)))
     return pd.DataFrame(columns, copy=False).set_axis(table.column_names, axis=1)
 
@@ -56,11 +54,10 @@ def as_table(X: Any, owner: str = "deepbelief") -> Any:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf":
         table = X  # The checks below take longer than predicting one row.
     elif isinstance(X, pd.DataFrame):
-        table = with_lists_spread(X)
+        table = X
     elif (frame := _as_frame(X)) is not None:
         native = frame.to_native()
         table = from_arrow(frame.to_arrow().drop_columns(_stored_index(native)))
-        table = with_lists_spread(table)
     else:
         table = _as_array(X, owner)
     if 0 in table.shape:
@@ -92,53 +89,25 @@ def _as_array(X: Any, owner: str) -> Any:
     return X if X.dtype.kind in "biuf" else pd.DataFrame(X)
 
 
-def with_lists_spread(frame: pd.DataFrame) -> pd.DataFrame:
-    """A column whose cells are lists of one length becomes that many: name[0], name[1], ..."""
-    spread = {
-        place: items
-        for place, dtype in enumerate(frame.dtypes)
-        if dtype.type in (np.object_, list)
-        if (items := _items(frame.iloc[:, place])) is not None
-    }
-    if not spread:
-        return frame
-    parts = [spread.get(place, column) for place, (_, column) in enumerate(frame.items())]
-    result = pd.concat(parts, axis=1)
-    result.attrs = frame.attrs
-    return result
-
-
-def _items(column: pd.Series) -> pd.DataFrame | None:
-    first = typed.first_cell(column)
-    if not isinstance(first, list | np.ndarray) or not len(first):
-        return None
-    try:
-        lists = pa.array(column, from_pandas=True)
-        if pc.count_distinct(pc.list_value_length(lists)).as_py() != 1:
-            return None
-    except pa.ArrowException:
-        return None
-    items = {f"{column.name}[{i}]": pc.list_element(lists, i) for i in range(len(first))}
-    return with_lists_spread(from_arrow(pa.table(items)).set_axis(column.index))
-
-
 def into(container: str, frame: pd.DataFrame) -> Any:
     """A pandas frame as another library's, or as an array."""
     if container in ("array", "pandas"):
         return frame if container == "pandas" else frame.to_numpy()
     arrays = [typed.as_arrow(column) for _, column in frame.items()]
     table = pa.table(arrays, names=[str(name) for name in frame.columns])
-    return nw.from_arrow(table, backend=container).to_native()  # type: ignore[arg-type]
+    result = nw.from_arrow(table, backend=container)  # type: ignore[arg-type]
+    if container == "polars":  # It takes an ordered dictionary for an unordered one.
+        result = result.with_columns(
+            nw.col(name).cast(nw.String).cast(nw.Enum(_levels(array)))
+            for name, array in zip(table.column_names, arrays, strict=True)
+            if getattr(array.type, "ordered", False)
+        )
+    return result.to_native()
 
 
-def like(X: Any, frame: pd.DataFrame) -> Any:
-    """``frame``, which is ``as_table(X)`` with other cells, in the container and types of X."""
-    result = into(container := container_of(X), frame)
-    if container in ("array", "pandas"):
-        return result
-    wanted, result = _as_frame(X).schema, nw.from_native(result)
-    enums = (nw.col(name).cast(nw.String).cast(t) for name, t in wanted.items() if t == nw.Enum)
-    return result.with_columns(*enums).to_native() if container == "polars" else result.to_native()
+def _levels(array: Any) -> list[str]:
+    whole = pa.chunked_array(array).unify_dictionaries().combine_chunks()
+    return typed.as_text(whole.dictionary).to_pylist()
 
 
 @saved_as("column-type")
@@ -160,9 +129,7 @@ class ColumnType:
         name = "arrow" if isinstance(dtype, pd.ArrowDtype) else str(dtype)
         if not pa.types.is_dictionary(array.type):
             return cls(str(array.type), name)
-        whole = pa.chunked_array(array).unify_dictionaries().combine_chunks()
-        levels = typed.as_text(whole.dictionary).to_pylist()
-        return cls(str(array.type.value_type), name, levels, array.type.ordered)
+        return cls(str(array.type.value_type), name, _levels(array), array.type.ordered)
 
     def _type(self) -> pa.DataType:
         if zoned := re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", self.arrow):
@@ -204,7 +171,9 @@ def natural(values: Values) -> pd.Series:
 def with_cells(column: pd.Series, rows: np.ndarray, cells: pd.Series) -> pd.Series:
     """A copy of a column with other cells in these rows. Its dtype changes only if it must."""
     if isinstance(column.dtype, pd.CategoricalDtype) and cells.dtype == "category":
-        new = cells.cat.categories.difference(column.cat.categories)
+        known = {str(level): level for level in column.cat.categories}  # such as intervals
+        cells = cells.cat.rename_categories(lambda level: known.get(str(level), level))
+        new = cells.cat.categories.difference(column.cat.categories, sort=False)
         column = column.cat.add_categories(new)
         cells = cells.cat.set_categories(column.cat.categories)
     if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_dictionary(

@@ -54,6 +54,8 @@ class ReadOptions:
         Values that stand for a missing cell, such as -999.
     names : sequence of lists of str
         Names for the columns by position: the first of these lists that has the table's width.
+    categories : collection
+        Values that are known to be data, so that a row of them is never taken for a header.
     """
 
     encoding: str = "utf-8"
@@ -67,6 +69,7 @@ class ReadOptions:
     raw: Collection[str] = ()
     missing: Collection[Any] = ()
     names: Sequence[list[str]] = ()
+    categories: Collection[Any] = ()
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -82,7 +85,8 @@ class ReadOptions:
         """Options that read a fitted model's columns as it learned them, and no others."""
         columns = getattr(model, "estimator_", model).columns_
         kinds = {columns.labels[i]: columns[i].spelling for i in columns.used if columns.names}
-        return replace(cls(kinds=kinds, only=list(kinds) or None), **options)
+        categories = list(chain.from_iterable(columns.categories.values()))
+        return replace(cls(kinds=kinds, only=list(kinds) or None, categories=categories), **options)
 
     @cached_property
     def expected_names(self) -> set[str]:

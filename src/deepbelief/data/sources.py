@@ -76,19 +76,23 @@ def load_data(
     return load_as("values", source, part, options)
 
 
-def load_as(form: Form, source: str | Path, part: arrays.Part, options: ReadOptions) -> Dataset:
+def load_as(
+    form: Form, source: str | Path, part: arrays.Part, options: ReadOptions, **more: Any
+) -> Dataset:
     """``load_data``, with a table in one of the forms of ``read_table``."""
     if part not in ("train", "test"):
         raise ValueError(f"The part must be 'train' or 'test', not {part!r}.")
     if str(source) == "-":
-        return Dataset(read_table("-", options, form))
+        return Dataset(read_table("-", options, form, **more))
     found = Path(source) if source and Path(source).exists() else find_dataset(str(source), part)
     if not isinstance(found, Path):
         return _from_arrays(found, options)
     if found.is_dir() and arrays.is_idx_folder(found):
         return _from_arrays(arrays.read_idx_folder(found, part), options)
     if found.is_dir() and not images.image_files(found) and parquet_files(found):
-        return Dataset(read_table(_part_of(found, part, parquet_files(found)), options, form))
+        return Dataset(
+            read_table(_part_of(found, part, parquet_files(found)), options, form, **more)
+        )
     if found.is_dir() or found.suffix.lower() in images.SUFFIXES:
         X, y, names = images.read_images(_part_of(found, part, []))
         return Dataset(X, y, names=names, is_images=True)
@@ -96,7 +100,7 @@ def load_as(form: Form, source: str | Path, part: arrays.Part, options: ReadOpti
         return _from_arrays(arrays.read_numpy(found, part), options)
     if "idx3-ubyte" in found.name or "idx1-ubyte" in found.name:
         raise ValueError(f"{found} is one file of an idx data set; name its folder instead.")
-    return Dataset(read_table(found, options, form))
+    return Dataset(read_table(found, options, form, **more))
 
 
 def files_of(source: str) -> list[Path]:

@@ -12,6 +12,7 @@ from sklearn.utils import Tags, _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from deepbelief.coding import targets
+from deepbelief.coding.containers import eager
 from deepbelief.coding.priors import as_prior, survivors
 from deepbelief.estimators.base import Model, all_or_nothing, chosen, estimator
 from deepbelief.estimators.classifier import DBNClassifier
@@ -146,6 +147,7 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
 
         The other keywords, where given, are passed on to the classifier.
         """
+        X = eager(X)
         n_rows = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X, "O"))
         y = targets.labels(y, n_rows, type(self).__name__)
         weights = targets.weights(sample_weight, n_rows)
@@ -230,6 +232,7 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
     def predict_log_proba(self, X: Any, prior: Any = None) -> np.ndarray:
         """The logarithm of ``predict_proba``."""
         check_is_fitted(self)
+        X = eager(X)
         with data_warnings(1):
             logs = self._on_classes(self.estimator_, X)
             log_prior = self._log_prior(X, prior, len(logs))

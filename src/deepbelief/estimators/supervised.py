@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from deepbelief.coding import storage, targets
+from deepbelief.coding.containers import eager
 from deepbelief.coding.feature_coding import FeatureCoding
 from deepbelief.coding.filled_units import FilledUnits
 from deepbelief.coding.unit_coding import UnitCoding
@@ -147,7 +148,7 @@ class SupervisedDBN(TransformerMixin, Stacked):
         if X_val is not None:
             validation_cells = self._more_cells(X_val)
             validation = (validation_cells, *self._coded_targets(y_val, validation_cells.shape[0]))
-        if X_unlabeled is not None and np.shape(X_unlabeled)[0]:
+        if X_unlabeled is not None and np.shape(X_unlabeled := eager(X_unlabeled))[0]:
             more = self.columns_.without_unseen(self._more_cells(X_unlabeled))
             cells = storage.one_after_another(cells, more)
         run = self._begin(cells, y, weights, *validation)

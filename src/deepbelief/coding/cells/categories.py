@@ -11,6 +11,8 @@ import numpy as np
 
 TRUTHS = {"true": 1, "yes": 1, "t": 1, "y": 1, "false": 0, "no": 0, "f": 0, "n": 0}
 
+# A spreadsheet's guard before a formula, midnight after a date, and a full stop.
+_NO_DIFFERENCE = re.compile(r"^'(?=[=+\-@])|(?<=\d) 00:00:00$|\.$")
 _PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
 
 
@@ -27,7 +29,7 @@ def category_key(value: object) -> str:
     """
     key = name_key(unicodedata.normalize("NFKC", str(value)).rstrip("\0"))
     if not _PLAIN_NUMBER.fullmatch(key):
-        return key.removesuffix(".") or key
+        return _NO_DIFFERENCE.sub("", key) or key
     if key.removeprefix("-").isdigit():  # Long codes would collide as floats.
         digits = key.removeprefix("-").lstrip("0")
         return "-" * key.startswith("-") + digits if digits else "0"

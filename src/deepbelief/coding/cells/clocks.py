@@ -106,6 +106,9 @@ def read_times(shapes: Shapes, known: Spelling | None) -> tuple[pa.Array, Spelli
     groups, times = shapes.groups(is_time), np.full(len(shapes.text), NO_VALUE)
     for group in groups:
         times[group.rows] = since_midnight(group)
+    if known and known.unit is not None:  # What training took for times may be durations.
+        longer = read_durations(shapes, Spelling("duration"))[0].cast(pa.int64())
+        times = np.where(times == NO_VALUE, longer.fill_null(NO_VALUE), times)
     pattern = groups[0].pattern(fields(groups, groups[0])) if groups else ""
     return pa.array(times.view("m8[us]")), Spelling("time", pattern)
 
@@ -121,7 +124,7 @@ def _is_pair(group: Group) -> bool:
 
 def _counts_minutes(groups: list[Group], known: Spelling | None) -> bool:
     """Whether 59:30 is minutes and seconds, as it is among the race times 1:02:03 and 9:58.2."""
-    if known and known.pattern:
+    if known and known.unit is not None:
         return known.pattern.startswith("{minutes")
     fuller = [group for group in groups if ":" in group.match.string and group["seconds"]]
     pairs = [group.whole("hours").max() for group in groups if _is_pair(group)]

@@ -40,7 +40,8 @@ is_day = any_of(
 _is_period = any_of(
     rf"{_LONG_YEAR}[-/M](?P<month>00?)",
     rf"(?P<month>00?)[-/]{_LONG_YEAR}",
-    rf"{_MONTH},?[- /]?{_YEAR}",
+    rf"{_MONTH},?[- /]?{_LONG_YEAR}",
+    rf"{_MONTH}(?:-| ?')(?P<year>00)",
     rf"{_LONG_YEAR}[- /]{_MONTH}",
     rf"{_LONG_YEAR}[- /]?Q(?P<quarter>0)",
     rf"Q(?P<quarter>0)[- /]{_LONG_YEAR}",
@@ -103,6 +104,17 @@ def _days(group: Group, day_first: bool | None) -> tuple[np.ndarray, np.ndarray]
     return days, valid
 
 
+def _only_look_like_months(groups: list[Group]) -> bool:
+    """Whether these are the seasons 2003-04 and 2004-05, or the days Jan-01 to Dec-31."""
+    if not groups or any(group["day"] or group["first"] for group in groups):
+        return False
+    years = np.unique(np.concatenate([group.whole("year") for group in groups]))
+    if years[-1] <= 31:
+        return len(years) > 25
+    follows = (group.whole("month") == (group.whole("year") + 1) % 100 for group in groups)
+    return len(years) > 1 and all(each.all() for each in follows)
+
+
 def _zone_name(minutes: int) -> str:
     return _offset_text(minutes, ":") if minutes else "UTC"
 
@@ -118,6 +130,8 @@ def read(shapes: Shapes, known: Spelling | None, day_first: bool | None) -> tupl
     in the known zone, or else in that one.
     """
     groups = shapes.groups(lambda shape: is_day_or_period(shape) or (known and _is_bare(shape)))
+    if known is None and _only_look_like_months(groups):
+        groups = []
     day_first = _proved_order(groups) if day_first is None else day_first
     times, plain = np.full(len(shapes.text), NO_VALUE), np.ones(len(shapes.text), bool)
     offsets: Counter[int] = Counter()

@@ -20,12 +20,13 @@ _FAMILIES: dict[str, dict[str, float]] = {
 _MEASURES = {
     unit: (family, size) for family, units in _FAMILIES.items() for unit, size in units.items()
 }
-_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}
+_BY_CASE = {"mW": ("power", 1e-3), "MW": ("power", 1e6), "MHz": ("frequency", 1e6)}
+_BY_CASE |= {k: ("multiple", size) for k, size in {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9}.items()}
 
 
 def _measure(unit: str) -> tuple[str, float]:
-    if unit in _MULTIPLES:
-        return "multiple", _MULTIPLES[unit]
+    if unit in _BY_CASE:
+        return _BY_CASE[unit]
     key = "".join(unit.casefold().split()).removesuffix(".")
     singular = key.removesuffix("s") if len(key) > 2 and key not in _MEASURES else key
     return _MEASURES.get(singular, (singular, 1))

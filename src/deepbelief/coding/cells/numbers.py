@@ -15,6 +15,9 @@ from deepbelief.coding.cells.spelling import Spelling, UnsettledError
 LARGEST_EXACT = 2**53
 """Beyond it, a float64 lacks some whole numbers."""
 
+LARGEST_SHARE = 2
+"""Beyond it, a number without a per cent sign is hardly a fraction."""
+
 _SPACE = "[ \u00a0\u202f\u2009]"
 _GROUP_MARKS = "'’ \u00a0\u202f\u2009"
 _CURRENCY = r"(?:[A-Z]{1,2})?[$€£¥₹₩₽]|USD|EUR|GBP|CHF|JPY|INR|Rs\.?"
@@ -134,25 +137,39 @@ def read(
         marks += body["whole"].replace("0", "")
     for group in shapes.groups(_INFINITY.fullmatch):
         values[group.rows] = -np.inf if group["sign"] == "-" else np.inf
-    words = TRUTHS if known else ("true", "false")
+    words = TRUTHS if known and known.flag else ("true", "false")
     for group in shapes.groups(re.compile("|".join(words), re.IGNORECASE).fullmatch):
         values[group.rows] = TRUTHS[group.match.string.casefold()]
-    model = next((g for g in groups if _unit(g) == unit), None)
-    if model is None:
-        unit, model = ("%", groups[0]) if usual == "%" else (unit, None)
-    pattern = "{number}"
-    if model is not None:
-        signs = dict.fromkeys(("bracket", "sign", "late"), "")
-        pattern = model.pattern(signs | {"number": "{number}"}).removesuffix(")")
+    if "%" in units and "" in units and (known is None or known.unit is None):
+        _drop_unlike_shares(values, groups, usual)
     return values, Spelling(
         "number",
-        pattern,
+        _pattern(groups, unit, known),
         decimal=decimal,
         group=marks[:1],
         places=places.pop() or None if len(places) == 1 else None,
         digits=padded_width(groups),
-        unit=unit,
+        unit="%" if known and not unit and "%" in units else unit,
     )
+
+
+def _drop_unlike_shares(values: np.ndarray, groups: list[Group], usual: str) -> None:
+    """0.2 may stand beside 15%, but 20 may not. The rarer spelling is taken for the mistake."""
+    if any(
+        (np.abs(values[group.rows]) > LARGEST_SHARE).any() for group in groups if not _unit(group)
+    ):
+        for group in groups:
+            if _unit(group) != usual:
+                values[group.rows] = np.nan
+
+
+def _pattern(groups: list[Group], unit: str, known: Spelling | None) -> str:
+    for wanted in (unit, "" if unit else "%"):
+        for group in groups:
+            if _unit(group) == wanted:
+                signs = dict.fromkeys(("bracket", "sign", "late"), "")
+                return group.pattern(signs | {"number": "{number}"}).removesuffix(")")
+    return known.pattern if known and known.pattern else "{number}"
 
 
 def _bare(groups: list[Group]) -> list[Group]:

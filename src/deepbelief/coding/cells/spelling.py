@@ -36,6 +36,7 @@ class Spelling:
     places: int | None = None  # the number of decimals, if all cells have the same
     digits: int = 0  # the width to which zeros fill a whole number
     code: bool = False  # whole numbers that a float would alter: 02139, or 18 digits
+    flag: bool = False  # a number that was always 0 or 1, and so may be said as yes or no
     unit: str | None = ""  # None while the kind is declared but no cell has been seen
     day_first: bool | None = None
     zone: str | None = None

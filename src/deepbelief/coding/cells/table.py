@@ -32,10 +32,11 @@ def read_columns(
 ) -> Iterator[tuple[Any, Values, Spelling]]:  # fmt: skip
     """Each source's key, values and spelling. Columns that wait for the others come last.
 
-    What a column's own cells leave open is settled by ``given``; else by the other columns, where
-    they prove something other than was known of them; else by what is known of this one.
+    What a column's own cells leave open is settled by ``given``; else by the other columns, if
+    they agree on something other than was known of them; else by what is known of this one.
     """
     news: dict[str, set[Any]] = {question: set() for question in Settled._fields}
+    proofs: dict[str, set[Any]] = {question: set() for question in Settled._fields}
     waiting = []
     for key in list(sources):
         source = sources[key]
@@ -46,12 +47,13 @@ def read_columns(
             continue
         for question, answers in news.items():
             answer = None if spelling.guessed else getattr(spelling, question)
+            proofs[question] |= {answer} - {None}
             if answer not in (None, getattr(source.known, question, None)):
                 answers.add(answer)
         yield key, values, spelling
     for key, doubt in waiting:
         source, answers = sources[key], news[doubt.question]
-        answer = next(iter(answers)) if len(answers) == 1 else None
+        answer = next(iter(answers)) if len(answers) == len(proofs[doubt.question]) == 1 else None
         answer = getattr(source.known, doubt.question, None) if answer is None else answer
         # Semicolons come from countries where 1.234 is a whole number.
         guessed = answer is None and doubt.mark == "." and not (answers or semicolons)
@@ -114,7 +116,7 @@ def _without_declared(values: Values, spelling: Spelling, missing: tuple[str, ..
     """Numbers and dates are declared missing by their value, however either side spells it."""
     if spelling.kind not in ("number", "date"):
         return values
-    for word in missing:
+    for word in (word for word in missing if any(map(str.isdigit, word))):
         try:
             cell = text.filled(typed.as_arrow(pd.Series([word])))
             value, own = text.read(
@@ -167,12 +169,19 @@ def attach_spellings(frame: pd.DataFrame, spellings: Mapping[str, Spelling]) -> 
         name: {field: value for field, value in vars(each).items() if value != plain[field]}
         for name, each in spellings.items()
     }
+    for name, each in spellings.items():
+        if (each.unit or each.guessed) and frame[name].dtype.kind == "f":
+            changed[name]["range"] = [float(frame[name].min()), float(frame[name].max())]
     frame.attrs[_ATTRIBUTE] = json.dumps(changed)
 
 
 def attached_spellings(frame: pd.DataFrame) -> dict[str, Spelling]:
-    noted = json.loads(frame.attrs.get(_ATTRIBUTE, "{}"))
-    return {
-        name: Spelling(**fields | {"missing": tuple(fields.get("missing", ()))})
-        for name, fields in noted.items()
-    }
+    """What was noted, but for numbers that have left their range, and so have been converted."""
+    spellings = {}
+    for name, fields in json.loads(frame.attrs.get(_ATTRIBUTE, "{}")).items():
+        low, high = fields.pop("range", (None, None))
+        column = None if low is None else frame.get(name)
+        is_number = isinstance(column, pd.Series) and column.dtype.kind in "iuf"
+        if not (is_number and ((column < low) | (column > high)).any()):
+            spellings[name] = Spelling(**fields | {"missing": tuple(fields.get("missing", ()))})
+    return spellings

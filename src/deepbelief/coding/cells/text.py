@@ -84,6 +84,10 @@ def is_value(shape: str) -> bool:
     return any(match(shape) for match in _MATCHERS.values())
 
 
+def _is_number_or_day(shape: str) -> bool:
+    return bool(numbers.is_plain(shape) or dates.is_day(shape))
+
+
 _MATCHERS: dict[Kind, Callable[[str], Any]] = {
     "date": dates.is_day_or_period,
     "time": clocks.is_time,
@@ -120,7 +124,8 @@ def read(name: Any, text: Any, known: Spelling | None, settled: Settled) -> tupl
         return _required(name, shapes, _attempt(shapes, known.kind, known, settled), "")
     if len(text) > _SAMPLE:  # Free text has as many shapes as cells.
         sample = _shapes(_sample(text))
-        if sample.shapes and sample.share(is_value) < 0.25:
+        match = is_value if 2 * len(sample.shapes) < _SAMPLE else _is_number_or_day
+        if sample.shapes and sample.share(match) < 0.25:
             return text, Spelling("category")
     shapes = _shapes(text)
     if not shapes.shapes:
@@ -172,13 +177,12 @@ def _plausible(shapes: Shapes, settled: Settled) -> Iterator[_Attempt]:
         attempt = _attempt(shapes, kind, None, settled)
         unit = attempt.spelling.unit or ""
         # 3G, 4G and 5G are names.
-        least = 2 if " " in attempt.spelling.pattern else _FEW_VALUES
-        if kind != "number" or measures.is_familiar(unit) or _is_varied(shapes, least):
+        if kind != "number" or measures.is_familiar(unit) or _is_varied(shapes):
             yield attempt
 
 
-def _is_varied(shapes: Shapes, few: int = _FEW_VALUES) -> bool:
-    return len(shapes.shapes) > few or pc.count_distinct(shapes.text).as_py() > few
+def _is_varied(shapes: Shapes) -> bool:
+    return len(shapes.shapes) > _FEW_VALUES or pc.count_distinct(shapes.text).as_py() > _FEW_VALUES
 
 
 def _required(name: Any, shapes: Shapes, attempt: _Attempt, advice: str) -> tuple[Values, Spelling]:

@@ -1,6 +1,5 @@
 """A column of any dtype as values, and values as a column of a given Arrow type."""
 
-import itertools
 from decimal import Decimal
 from numbers import Number
 from typing import Any
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 from pandas.api import types
 
 from deepbelief.coding.cells import clocks, dates, numbers, text
-from deepbelief.coding.cells.categories import Vocabulary, truth
+from deepbelief.coding.cells.categories import category_key, truth
 from deepbelief.coding.cells.spelling import Spelling, Values
 from deepbelief.coding.cells.text import Settled
 from deepbelief.messages import either, quoted
@@ -22,41 +21,40 @@ _TEXT = pa.large_string()
 
 def as_arrow(column: pd.Series) -> Any:
     """The column as an Arrow array. Objects of several types become text."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels, codes = as_arrow(column.cat.categories.to_series()), column.cat.codes.to_numpy()
+        levels = pa.chunked_array(levels).combine_chunks()
+        return pa.DictionaryArray.from_arrays(codes, levels, codes < 0, column.cat.ordered)
     if isinstance(column.dtype, pd.SparseDtype):
         column = column.sparse.to_dense()
-    if isinstance(column.dtype, np.dtype) and not column.dtype.isnative:
-        column = column.astype(column.dtype.newbyteorder("="))
-    if isinstance(column.dtype, pd.PeriodDtype):
-        column = column.dt.to_timestamp()
     if column.dtype == object:
         column = column.infer_objects()
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.to_timestamp()
     if types.is_complex_dtype(column):
         raise ValueError(f"Column {quoted(column.name)} holds complex numbers; give real ones.")
-    if column.dtype == object and isinstance(first_cell(column), list | np.ndarray):
-        return pa.array(column, from_pandas=True)
-    values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
-    alike = ("string", "boolean", "decimal", "date", "time", "floating", "empty")
-    if isinstance(values.dtype, pd.IntervalDtype) or (
-        values.dtype == object and types.infer_dtype(values) not in alike
-    ):
-        result = pa.array(
-            column.astype(object).map(cell_as_text, na_action="ignore"), _TEXT, from_pandas=True
-        )
-        return result if values is column else result.dictionary_encode()
-    if column.dtype == object and types.infer_dtype(column) == "date" and _has_times(column):
-        return pa.array(column.map(str, na_action="ignore"), _TEXT, from_pandas=True)
-    return pa.array(
-        column.astype(np.float64) if column.dtype == np.longdouble else column, from_pandas=True
-    )
+    if isinstance(column.dtype, np.dtype):
+        is_wide = column.dtype == np.longdouble
+        column = column.astype(np.float64 if is_wide else column.dtype.newbyteorder("="))
+    if isinstance(column.dtype, pd.IntervalDtype) or (column.dtype == object and _is_mixed(column)):
+        cells = column.astype(object).map(cell_as_text, na_action="ignore")
+        return pa.array(cells, _TEXT, from_pandas=True)
+    return pa.array(column, from_pandas=True)
+
+
+def _is_mixed(objects: pd.Series) -> bool:
+    """Whether Arrow would refuse these, or alter them to give them one type."""
+    if isinstance(first_cell(objects), list | np.ndarray):
+        return False
+    sort = types.infer_dtype(objects)
+    if sort == "date":
+        return any(hasattr(cell, "hour") for cell in objects)
+    return sort not in ("string", "boolean", "decimal", "time", "floating", "empty")
 
 
 def first_cell(column: pd.Series) -> Any:
     """The first that is filled, or None."""
     return next((cell for cell in column if np.ndim(cell) or not pd.isna(cell)), None)
-
-
-def _has_times(column: pd.Series) -> bool:
-    return any(hasattr(cell, "hour") for cell in column)
 
 
 def cell_as_text(cell: Any) -> str:
@@ -127,11 +125,13 @@ def read(
 ) -> tuple[Values, Spelling]:
     """Read a column as the known kind, or else as the kind that it turns out to be."""
     kind = known.kind if known else None
+    if column.dtype == object and kind != "category" and isinstance(first_cell(column), float):
+        column = column.mask(column.isin(text.MISSING)).infer_objects()
     plain = isinstance(column.dtype, np.dtype) and column.dtype.kind == "f"
     if plain and kind in (None, "number"):
         return column.to_numpy(np.float64), Spelling()
     array = as_arrow(column)
-    if pa.types.is_nested(array.type):
+    if pa.types.is_nested(array.type) and kind != "category":
         raise ValueError(
             f"Column {quoted(column.name)} holds lists of several lengths; give each the same, or "
             f"leave the column out with {either('columns=', '--drop')}."
@@ -160,9 +160,10 @@ def _without_declared(cells: Any, missing: tuple[str, ...]) -> Any:
     """Text, with nulls where it says what was declared to stand for a gap."""
     if not missing:
         return cells
-    distinct = pc.unique(cells).drop_null().to_pylist()
-    declared = itertools.compress(distinct, Vocabulary(missing).places(distinct) >= 0)
-    return text.Markers(list(declared)).removed_from(cells)
+    keys, distinct = set(map(category_key, missing)), pc.unique(cells).drop_null().to_pylist()
+    return text.Markers([word for word in distinct if category_key(word) in keys]).removed_from(
+        cells
+    )
 
 
 def _read_objects(

@@ -1,11 +1,12 @@
 """Read a table from text, Excel or Parquet into columns of numbers, dates and categories."""
 
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Literal
 
 import pandas as pd
 
-from deepbelief.coding import storage
+from deepbelief.coding import nested, storage
 from deepbelief.coding.cells import typed
 from deepbelief.coding.cells.categories import name_key
 from deepbelief.coding.cells.spelling import CellError, Spelling
@@ -21,7 +22,10 @@ Form = Literal["values", "typed", "written"]
 
 
 def read_table(
-    path: str | Path, options: ReadOptions = DEFAULT_OPTIONS, form: Form = "values"
+    path: str | Path,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    form: Form = "values",
+    keep_text: Callable[[list[str]], Collection[str]] = lambda names: (),
 ) -> pd.DataFrame:
     """Read a table.
 
@@ -34,6 +38,8 @@ def read_table(
     form : {"values", "typed", "written"}
         "values" gives columns of float64, datetime64, timedelta64 or ``str``. With "typed", those
         that have a type in the file keep it. With "written", text stays as it is too.
+    keep_text : function
+        From all names, picks the columns whose text stays as it is, unless it is bare numbers.
 
     Returns
     -------
@@ -49,11 +55,20 @@ def read_table(
     OSError
         If it cannot be opened.
     """
-    table = _read_raw(path, options, all_text=form == "written")
+    table = _read_raw(path, options, form)
     sources = _sources(table, options)
     table.columns.clear()  # Each column's text can then be freed as soon as it is converted.
+    names, kept = list(sources), set(keep_text(list(sources)))
     originals = {
-        name: source.column for name, source in sources.items() if _is_kept(source, form, table)
+        name: source.column
+        for name, source in sources.items()
+        if name in kept or _is_kept(source, form)
+    }
+    # What needs no parsing, or is left for the model to take apart, needs no second form.
+    sources = {
+        name: source
+        for name, source in sources.items()
+        if name not in originals or (options.parses(name) and not nested.is_nested(source.column))
     }
     try:
         values, spellings = _converted(sources, options, table.separator == ";")
@@ -61,11 +76,10 @@ def read_table(
         raise ValueError(error.at(table.place(error.row))) from None
     parsed = pd.DataFrame({name: values[name] for name in spellings}, copy=False)
     if table.has_header and not parsed.empty and _has_layout(path):
-        stray_rows.refuse_more_headers(parsed, table.place, sure=bool(options.header))
-    frame = pd.DataFrame(values, copy=False)
-    stray_rows.refuse_totals(frame, table.place)
-    if originals:
-        frame = pd.DataFrame(values | originals, copy=False)
+        stray_rows.refuse_more_headers(parsed, table.place, options)
+    stray_rows.refuse_totals(pd.DataFrame(originals | values, copy=False), table.place)
+    values |= originals
+    frame = pd.DataFrame({name: values[name] for name in names}, copy=False)
     frame.attrs["header"] = table.has_header
     frame.attrs["verbatim"] = table.separator is not None and not table.guarded
     attach_spellings(frame, with_habits(spellings))
@@ -76,16 +90,16 @@ def _has_layout(path: str | Path) -> bool:
     return not (Path(path).is_dir() or Path(path).suffix.lower() in parquet.SUFFIXES)
 
 
-def _read_raw(path: str | Path, options: ReadOptions, all_text: bool) -> RawTable:
+def _read_raw(path: str | Path, options: ReadOptions, form: Form) -> RawTable:
     file = None if str(path) == "-" else Path(path)
     if file is not None and not file.exists():
         raise FileNotFoundError(f"There is no file {file}; check the path.")
     if file and not _has_layout(file):
-        table = parquet.read_parquet(file)
+        table = parquet.read_parquet(file, spread=form == "values")
     elif file and file.suffix.lower() in workbooks.SUFFIXES:
         table = workbooks.read_workbook(file, options)
     else:
-        table = read_delimited(file, options, all_text)
+        table = read_delimited(file, options, all_text=form == "written")
     if not table.columns or table.columns[0].empty:
         raise ValueError(f"{file or 'Standard input'} has no rows of data; check the export.")
     if options.names and table.has_header:
@@ -93,7 +107,7 @@ def _read_raw(path: str | Path, options: ReadOptions, all_text: bool) -> RawTabl
     return table
 
 
-def _is_kept(source: Source, form: Form, table: RawTable) -> bool:
+def _is_kept(source: Source, form: Form) -> bool:
     if form == "typed":
         return not (typed.is_written(source.column) or source.found)
     return form == "written"

@@ -32,7 +32,7 @@ class Body:
     width: int = 0
     needed: int = 0  # how many cells a row must have
     line_length: int = 0
-    careful: bool = True  # Following quotes across lines makes Arrow a third slower.
+    has_quotes: bool = True  # as far as is known
     is_tidy: bool = False
 
     def rows(self) -> Iterator[Row]:
@@ -48,29 +48,57 @@ class Body:
 
         The quickest way is tried first. Whatever it cannot vouch for is read again in a slower one.
         """
-        if not self.is_tidy and (self.separator == " " or not self.separator.isascii()):
+        is_strict, has_breaks = self._quoting()
+        if not is_strict:
             return self._tidied().columns(plain)
         try:
-            arrays = self._parsed(plain).columns
+            arrays = self._parsed(plain, has_breaks).columns
         except pa.ArrowInvalid as error:
             if plain.spellings and "conversion error" in str(error):
                 return self.columns(NOTHING_PLAIN)
             if self.is_tidy:
                 raise
-            is_cut = not self.careful and "out of sync" in str(error)
-            return (replace(self, careful=True) if is_cut else self._tidied()).columns(plain)
+            return (self._tidied() if self.has_quotes else self._quoted()).columns(plain)
         text = [array for index, array in enumerate(arrays) if index not in plain.spellings]
-        quoted = [array for array in text if holds(array, b'"\r\n')]
-        if quoted and not self.careful:
-            better = replace(self, careful=True)
-        elif not self.is_tidy and (any(map(self._misquoted, quoted)) or self._has_spaces(text)):
+        if not self.has_quotes and any(holds(array, b'"') for array in text):
+            better = self._quoted()
+        elif not self.is_tidy and self._has_spaces(text):
             better = self._tidied()
         elif (still_plain := plain.without_codes(arrays)) != plain:
             better, plain = self, still_plain
         else:
             return arrays, plain
-        del arrays, text, quoted
+        del arrays, text
         return better.columns(plain)
+
+    def _quoted(self) -> "Body":
+        return replace(self, has_quotes=True)
+
+    def _quoting(self) -> tuple[bool, bool]:
+        """Whether Arrow will read the cells as they are meant, and whether any spans lines.
+
+        Arrow drops a stray quote, or lets it swallow whole rows. In strict text, quotes open and
+        close by turns, each at the edge of a cell or beside another.
+        """
+        if self.is_tidy or self.separator == " " or not self.separator.isascii():
+            return self.is_tidy, True
+        edge = np.isin(np.arange(256), list(f'"\r\n{self.separator}'.encode()))
+        inside, has_breaks, size = 0, False, self.file.size()
+        for start in range(self.start, size, _LEAST_BLOCK) if self.has_quotes else ():
+            before = self.file.read_at(1, start - 1) if start > self.start else b"\n"
+            piece = before + self.file.read_at(_LEAST_BLOCK + 1, start) + b"\n"
+            data = np.frombuffer(piece, np.uint8)
+            own = data[1 : 1 + min(_LEAST_BLOCK, size - start)]
+            quotes = np.flatnonzero(own == ord('"'))
+            if not (
+                edge[data[quotes[inside::2]]].all()
+                and edge[data[quotes[1 - inside :: 2] + 2]].all()
+            ):
+                return False, True
+            breaks = np.flatnonzero((own == ord("\n")) | (own == ord("\r")))
+            has_breaks = has_breaks or bool((np.searchsorted(quotes, breaks) % 2 != inside).any())
+            inside = (inside + len(quotes)) % 2
+        return not inside, has_breaks
 
     def _tidied(self) -> "Body":
         file = lines.tidied(self.rows(), self.width, self.needed)
@@ -87,7 +115,7 @@ class Body:
             end = begin
         return self.start
 
-    def _parsed(self, plain: PlainColumns) -> pa.Table:
+    def _parsed(self, plain: PlainColumns, has_breaks: bool) -> pa.Table:
         types = {
             str(index): pa.float64() if index in plain.spellings else pa.large_string()
             for index in range(self.width)
@@ -99,16 +127,12 @@ class Body:
         return csv.read_csv(
             self.file.get_stream(self.start, size),
             csv.ReadOptions(column_names=list(types), block_size=block),
-            csv.ParseOptions(delimiter=self.separator, newlines_in_values=self.careful),
+            csv.ParseOptions(
+                delimiter=self.separator,
+                quote_char=self.has_quotes and '"',
+                newlines_in_values=has_breaks,
+            ),
             csv.ConvertOptions(column_types=types, null_values=list(GAPS), decimal_point=mark),
-        )
-
-    def _misquoted(self, text: pa.ChunkedArray) -> bool:
-        """Arrow takes a quote after a space as text, and lets a stray one swallow whole rows."""
-        broken = text.filter(pc.match_substring_regex(text, r"[\r\n]"))
-        swallowed = pc.greater_equal(pc.count_substring(broken, self.separator), self.width - 1)
-        return bool(
-            pc.any(swallowed).as_py() or pc.any(pc.match_substring_regex(text, '^ +"')).as_py()
         )
 
     def _has_spaces(self, text: list[pa.ChunkedArray]) -> bool:
@@ -116,7 +140,6 @@ class Body:
         return self.width == 1 and any(pc.any(pc.utf8_is_space(array)).as_py() for array in text)
 
 
-def holds(text: pa.ChunkedArray, wanted: bytes) -> bool:
-    """Whether any cell has any of these characters."""
-    contents = (characters(chunk).tobytes() for chunk in text.chunks)
-    return any(character in content for content in contents for character in wanted)
+def holds(text: pa.ChunkedArray, character: bytes) -> bool:
+    """Whether any cell has this character."""
+    return any(character in characters(chunk).tobytes() for chunk in text.chunks)

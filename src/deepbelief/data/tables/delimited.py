@@ -87,13 +87,14 @@ def _below_header(
     if any(extent(row.cells) > len(names) for row in data):
         width = len(names)
     above = islice(lines.lines_of(body.file, body.name, body.start), first_line - body.first_line)
+    start = body.start + sum(len(line.encode()) for line in above)
     body = replace(
         body,
-        start=body.start + sum(len(line.encode()) for line in above),
+        start=start,
         first_line=first_line,
         width=width,
         needed=needed,
-        careful=any(re.search('["\r\n]', "".join(row.cells)) for row in data),
+        has_quotes=b'"' in body.file.read_at(_HEAD_CHARACTERS // 16, start),
     )
     return body, (names + [""] * width)[:width], at is not None
 

@@ -1,5 +1,6 @@
 """Find the header among the first rows of a table."""
 
+import re
 from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
@@ -94,7 +95,9 @@ def find_header(head: list[Row], options: ReadOptions) -> int | None:
 def last_header_row(head: list[Row], header_at: int) -> Row:
     """The header, or the row of dashes that rules it off."""
     below = head[header_at + 1 : header_at + 2]
-    is_rule = any(not "".join(row.cells).strip("-–—= ") for row in below)
+    is_rule = any(
+        re.fullmatch(r"( *([-–—=]{3,})? *\t)+", "\t".join([*row.cells, ""])) for row in below
+    )
     return head[header_at + is_rule]
 
 

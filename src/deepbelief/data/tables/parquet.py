@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from deepbelief.coding import containers, limits, storage
+from deepbelief.coding import containers, limits, nested, storage
 from deepbelief.data.formats import RawTable, reading
 from deepbelief.messages import listing
 
@@ -36,7 +36,8 @@ def _open(path: Path) -> parquet.ParquetFile:
         return parquet.ParquetFile(path, coerce_int96_timestamp_unit="us")
 
 
-def read_parquet(path: Path) -> RawTable:
+def read_parquet(path: Path, spread: bool) -> RawTable:
+    """With ``spread``, lists and records are taken apart."""
     paths = parquet_files(path) if path.is_dir() else [path]
     schemas, sizes = [], []
     for each in paths:
@@ -69,15 +70,16 @@ def read_parquet(path: Path) -> RawTable:
         with reading(path, _WHAT):
             table = pa.concat_tables(parts, promote_options="permissive")
             table.validate(full=True)
-            frame = _as_frame(table, notes)
+            frame = _as_frame(table, notes, spread)
         columns += [_to_disk(column) if is_large else column for _, column in frame.items()]
     if path.is_dir():
         columns += _partition_columns([each.relative_to(path) for each in paths], sizes, names)
     return RawTable([str(column.name) for column in columns], columns, True)
 
 
-def _as_frame(table: pa.Table, notes: dict[str, Any]) -> pd.DataFrame:
-    frame = containers.with_lists_spread(containers.from_arrow(table))
+def _as_frame(table: pa.Table, notes: dict[str, Any], spread: bool) -> pd.DataFrame:
+    frame = containers.from_arrow(table)
+    frame = nested.spread(frame) if spread else frame
     for note in notes.get("columns", ()):  # Only pandas knows what these columns' numbers mean.
         if note["numpy_type"].startswith("period") and (name := note["field_name"]) in frame:
             frame[name] = table.select([name]).to_pandas().reset_index().iloc[:, -1].array

@@ -5,11 +5,12 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from deepbelief.coding.cells.categories import name_key
+from deepbelief.coding.cells.categories import Vocabulary, name_key
+from deepbelief.data.formats import ReadOptions
 from deepbelief.messages import either, listing
 
 _TOTAL_LABELS = {"total", "totals", "grand total", "sum"}
-_ROWS_COMPARED = 1000
+_LEAST_ROWS, _ROWS_COMPARED = 5, 1000
 
 
 def refuse_totals(frame: pd.DataFrame, place: Callable[[int], str]) -> None:
@@ -22,11 +23,10 @@ def refuse_totals(frame: pd.DataFrame, place: Callable[[int], str]) -> None:
         raise ValueError(f"The table ends with totals in {place(len(frame) - 1)}; remove that row.")
 
 
-def refuse_more_headers(frame: pd.DataFrame, place: Callable[[int], str], sure: bool) -> None:
-    """Among numbers, a word is an error anyway. Among categories it would become one of them.
-
-    With ``sure``, the user has said where the header is.
-    """
+def refuse_more_headers(
+    frame: pd.DataFrame, place: Callable[[int], str], options: ReadOptions
+) -> None:
+    """Among numbers, a word is an error anyway. Among categories it would become one of them."""
     is_text = (frame.dtypes == "str").to_numpy()
     if not is_text.any():
         return
@@ -34,7 +34,7 @@ def refuse_more_headers(frame: pd.DataFrame, place: Callable[[int], str], sure: 
         again = frame[frame.iloc[:, 0] == frame.columns[0]]
         if frame.shape[1] > 1 and len(again := again[(again == frame.columns).all(axis=1)]):
             raise ValueError(f"The header comes again in {place(again.index[0])}; remove that row.")
-    if sure or frame.iloc[0, ~is_text].notna().any():
+    if options.header or len(frame) < _LEAST_ROWS or frame.iloc[0, ~is_text].notna().any():
         return
     chance, words = 1.0, []
     for _, column in frame.iloc[:_ROWS_COMPARED, is_text].items():
@@ -45,7 +45,9 @@ def refuse_more_headers(frame: pd.DataFrame, place: Callable[[int], str], sure: 
             return
         chance *= (counts == 1).sum() / len(column)
         words.append(first)
-    if len(words) > 1 and (chance < 0.01 or len(set(words)) == 1):
+    if len(words) < 2 or not (chance < 0.01 or len(set(words)) == 1):
+        return
+    if (Vocabulary(list(options.categories)).places(words) < 0).all():
         raise ValueError(
             f"The cells in {place(0)} ({listing(words, 3)}) occur nowhere else, and look like a "
             f"second header; remove that row, or keep it as data with "

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
+from deepbelief.coding import nested
 from deepbelief.coding.cells import typed
 from deepbelief.coding.containers import into
 from deepbelief.data.tables import formulas
@@ -52,12 +53,13 @@ def write_table(table: pd.DataFrame, name: Path, file: IO[bytes]) -> None:
     if ending in SUFFIXES:
         parquet.write_table(into("pyarrow", table), file)
     elif ending == ".npy":
+        table = nested.spread(table)
         if all(dtype.kind in "biuf" for dtype in table.dtypes):
             np.save(
                 file, np.column_stack([np.asarray(typed.as_arrow(c)) for _, c in table.items()])
             )
         else:
-            cells = (typed.as_text(typed.as_arrow(c)).fill_null("") for _, c in table.items())
+            cells = (_as_text(typed.as_arrow(c)) for _, c in table.items())
             np.save(file, np.column_stack(list(map(np.asarray, cells))).astype(str))
     else:
         with _compressing(file, name, compression) as stream:
@@ -81,6 +83,18 @@ def _compressing(file: IO[bytes], name: Path, compression: str) -> Iterator[Any]
         yield file
 
 
+def _as_text(array: Any) -> Any:
+    """Where no other number proves the point, 4.125 becomes 4.1250, lest it be read as 4125."""
+    text = typed.as_text(array).fill_null("")
+    if not (pa.types.is_floating(array.type) or pa.types.is_decimal(array.type)):
+        return text
+    for part in (text[:100], text):
+        doubtful = pc.match_substring_regex(part, r"^-?[1-9]\d{0,2}\.\d{3}$")
+        if pc.any(pc.and_not(pc.match_substring(part, "."), doubtful)).as_py():
+            return text
+    return pc.if_else(doubtful, pc.utf8_replace_slice(text, 99, 99, "0"), text)
+
+
 def as_text(
     table: pd.DataFrame, separator: str, shown: Callable[[str], str] | None = None
 ) -> Iterator[str]:
@@ -89,13 +103,14 @@ def as_text(
     ``attrs["header"]`` may turn the header off. ``attrs["verbatim"]`` says that the text came from
     such a file as it stands, so that only what could do harm is altered.
     """
+    table = nested.spread(table)
     lenient, alone = table.attrs.get("verbatim", False), table.shape[1] == 1
     # In a single column, anything that could be taken for a separator is quoted.
     special = r'[",;|\t\r\n ]|^$' if alone else rf'["{separator}\r\n]'
 
     def cells(array: Any) -> Any:
         is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
-        text = typed.as_text(array).fill_null("")
+        text = _as_text(array)
         if is_number and not alone:
             return text
         if shown is not None:
