@@ -95,7 +95,7 @@ class Body:
                 and edge[data[quotes[1 - inside :: 2] + 2]].all()
             ):
                 return False, True
-            breaks = np.flatnonzero((own == ord("\n")) | (own == ord("\r")))
+            breaks = np.flatnonzero(own - np.uint8(ord("\n")) <= ord("\r") - ord("\n"))
             has_breaks = has_breaks or bool((np.searchsorted(quotes, breaks) % 2 != inside).any())
             inside = (inside + len(quotes)) % 2
         return not inside, has_breaks
