@@ -65,7 +65,7 @@ def test_the_users_own_programs_do_not_count():
 _FORKS = """
 import os, signal, numpy as np, deepbelief as db
 
-model, X = db.BernoulliMixture(2, n_epochs=1), np.eye(4)
+model, X = db.MADE(2, n_orderings=1, n_epochs=1), np.eye(4)
 
 def in_child(call):
     if os.fork() == 0:
@@ -86,7 +86,7 @@ in_child(model.score_samples)
 
 def test_a_fork_works_before_jax_starts_and_is_refused_after():
     early, *late = python(_FORKS)[0].splitlines()
-    assert early == "BernoulliMixture"
+    assert early == "MADE"
     assert len(late) == 2 and all("get_context('spawn')" in message for message in late)
 
 

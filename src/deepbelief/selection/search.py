@@ -15,6 +15,8 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid, StratifiedKFold
 from sklearn.pipeline import Pipeline
 
+from deepbelief.messages import DataWarning
+
 _CONNECTION_SECONDS = 20
 
 
@@ -88,6 +90,7 @@ def compare(candidates: list[Any], X: Any, y: Any, n_folds: int, **fit_options: 
     )
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FitFailedWarning)
+        warnings.simplefilter("ignore", DataWarning)  # The final fit gives it, and for all rows.
         warnings.filterwarnings("ignore", "One or more of the test scores")
         try:
             search.fit(X, y, **{f"model__{name}": value for name, value in fit_options.items()})

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from deepbelief.core.records import Tree
+from deepbelief.messages import either
 from deepbelief.training import compiled, forks
 from deepbelief.training.memory import memory_limit
 
@@ -31,9 +32,9 @@ def find_device(name: Any) -> Any:
         remedy = "install the 'cuda' extra on a machine that has one"
         if name == "cpu":
             remedy = "add cpu to JAX_PLATFORMS"
+        asked = either(f"device={name!r}", f"--device {name}")
         raise ValueError(
-            f"device={name!r} was asked for, but JAX finds no {name.upper()}: {remedy}, or use "
-            "device='auto'."
+            f"{asked} was asked for, but JAX finds no {name.upper()}: {remedy}, or leave it at 'auto'."
         ) from None
 
 

@@ -96,7 +96,7 @@ def _pieces(stream: Any, file: Any, file_size: int, name: str) -> Iterator[bytes
             whole = file_size / file.tell() if is_typical else 1
             limits.require_within(n_bytes * whole, most, f"{name} holds about", "bytes", advice)
             sample = piece[: 2**16]
-            ends = sample.count(b"\n") or sample.count(b"\r")
-            width = 1 + max(map(sample.count, (b",", b";", b"\t", b"|"))) / max(ends, 1)
+            density = max(map(sample.count, (b",", b";", b"\t", b"|"))) / len(sample)
+            width = min(1 + density * n_bytes / max(n_lines, 1), limits.MAX_FILE_COLUMNS)
             limits.require_table(name, n_lines * whole, width)
         yield piece
