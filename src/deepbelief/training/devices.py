@@ -34,7 +34,8 @@ def find_device(name: Any) -> Any:
             remedy = "add cpu to JAX_PLATFORMS"
         asked = either(f"device={name!r}", f"--device {name}")
         raise ValueError(
-            f"{asked} was asked for, but JAX finds no {name.upper()}: {remedy}, or leave it at 'auto'."
+            f"{asked} was asked for, but JAX finds no {name.upper()}: {remedy}, or leave it at "
+            "'auto'."
         ) from None
 
 
