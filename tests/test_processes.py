@@ -219,9 +219,7 @@ def test_a_package_that_fails_to_import_is_named(name, monkeypatch):
         db.__getattr__(name)
 
 
-@pytest.mark.parametrize(
-    ("name", "version"), [("optax", "0.2.7"), ("openpyxl", "3.1.4"), ("joblib", "1.3.0")]
-)
+@pytest.mark.parametrize(("name", "version"), [("optax", "0.2.7"), ("joblib", "1.3.0")])
 def test_versions_that_do_not_work_are_ruled_out(name, version):
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
     declared = {each.name: each.specifier for each in map(Requirement, project["dependencies"])}

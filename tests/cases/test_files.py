@@ -55,7 +55,7 @@ def test_a_model_knows_how_its_own_file_was_spelled():
         ("a,b\n70,180\n,\n55,160\n", [0, 1, 0]),
         ("a,b\n,\n70,180\n\n  \n55,160\n,\n\n,\n", [1, 0, 0]),
         ("a,b\n70,180\nNA,NA\n", [0, 1]),
-        ("a,b\n-,-\n70,180\n55,160\n", [1, 0, 0]),
+        ("a,b\n,-\n70,180\n-,-\n55,160\n", [0, 1, 0]),
         ('a\n70\n""\n\n \n55\n', [0, 1, 0]),
     ],
 )
@@ -159,6 +159,15 @@ def test_a_workbooks_blank_lines_are_skipped_and_its_rows_of_gaps_are_not():
         "gaps.xlsx", index=False, engine="openpyxl"
     )
     assert [len(load_data(name).X) for name in ("blank.xlsx", "gaps.xlsx")] == [2, 3]
+
+
+def test_a_workbook_needs_no_openpyxl_and_a_damaged_one_shows_the_cause(monkeypatch):
+    workbook(["a", "b"], [1, 2]).save("b.xlsx")
+    monkeypatch.setattr(openpyxl, "__version__", "3.1.0")
+    assert load_data("b.xlsx").X.shape == (1, 2)
+    Path("b.xlsx").write_text("a,b")
+    with pytest.raises(ValueError, match=r"not an Excel workbook \(.*(?i:zip)"):
+        load_data("b.xlsx")
 
 
 def test_merged_cells_have_their_value_everywhere():

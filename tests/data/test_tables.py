@@ -172,6 +172,7 @@ def test_the_header_option_settles_numbered_columns(read):
         ("a,b\n1,2\n3,4,5\n6,7\n", "Line 3 has 3 cells"),
         ("a,b\n1,2,3\n4,5,6\n", "Line 2 has 3 cells"),
         ("x\n1,5\n2,5\n3,5\n", "ReadOptions(separator="),
+        ("country,2000,2015\nfr,1.5,7\nde,2,9\n", "could be column names or data"),
         ("a,b,A \n1,2,3\n", "Two columns are named 'A'"),
         ('a,b\n1,"x\n2,y\n3,z\n', "stray quote in line 2"),
         ("Title\n\na,b\n1,2\n3,x\n5,6\n", "Column 'b' has 'x' in line 5"),

@@ -84,7 +84,8 @@ def find_header(head: list[Row], options: ReadOptions) -> int | None:
     if n_words and n_words >= n_values:
         return best
     following = grid[best + 1 : best + 2, typed].ravel()
-    if n_words or (_counts_up(grid[best, typed]) and len(following) and not _counts_up(following)):
+    looks = (look(grid[best, typed]) and not look(following) for look in (_counts_up, _are_years))
+    if n_words or (len(following) and any(looks)):
         advice = either("ReadOptions(header=...)", "--header or --no-header")
         raise ValueError(
             f"Line {head[best].number} could be column names or data; say which with {advice}."
@@ -93,11 +94,9 @@ def find_header(head: list[Row], options: ReadOptions) -> int | None:
 
 
 def last_header_row(head: list[Row], header_at: int) -> Row:
-    """The header, or the row of dashes that rules it off."""
+    """The header, or the row of dashes below it: a rule, or the units of columns that have none."""
     below = head[header_at + 1 : header_at + 2]
-    is_rule = any(
-        re.fullmatch(r"( *([-–—=]{3,})? *\t)+", "\t".join([*row.cells, ""])) for row in below
-    )
+    is_rule = any(not "".join(row.cells).strip("-–—= ") for row in below)
     return head[header_at + is_rule]
 
 
@@ -120,6 +119,10 @@ def _counts_up(cells: np.ndarray) -> bool:
     """Whether the cells rise evenly, as numbered columns and wavelengths do."""
     steps = np.diff(pd.to_numeric(pd.Series(cells), errors="coerce").clip(-1e18, 1e18))
     return len(steps) >= 2 and steps[0] > 0 and np.allclose(steps, steps[0])
+
+
+def _are_years(cells: np.ndarray) -> bool:
+    return len(set(cells)) == len(cells) > 1 and all(re.fullmatch(r"(19|20)\d\d", c) for c in cells)
 
 
 def usual_width(rows: list[Row]) -> int:
