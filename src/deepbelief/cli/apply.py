@@ -184,12 +184,14 @@ def impute(
 ) -> None:
     """Write the table with its missing cells filled in, and the others as they were."""
     destination = _destination(output, force, model_file, data)
+    import pandas as pd
+
     from deepbelief.cli import results
     from deepbelief.data.tables.writing import is_text
 
     model = _open(model_file, device, "impute")
     rows = _read(model, data, reading, form="written" if is_text(output) else "typed")
-    if rows.is_table:
+    if isinstance(rows.X, pd.DataFrame):
         results.write(model.impute(rows.X), destination)
     else:
         results.write_rows(model.impute(rows.X), model, destination)

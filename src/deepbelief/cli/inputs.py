@@ -119,7 +119,6 @@ class Rows:
     """New rows for a fitted model."""
 
     X: Any
-    is_table: bool
     targets: pd.DataFrame | None
     kept: dict[str, Any] = field(default_factory=dict)  # columns to copy to the output
 
@@ -210,4 +209,4 @@ def read_rows(
     if given is not None:
         pairs = zip(given.columns, _target_spellings(model, given.shape[1]), strict=True)
         given = pd.DataFrame({n: as_series(*read_target(given, n, s, reading)) for n, s in pairs})
-    return Rows(table, isinstance(table, pd.DataFrame), given, kept)
+    return Rows(table, given, kept)

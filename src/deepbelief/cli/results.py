@@ -10,9 +10,8 @@ import pandas as pd
 from deepbelief.cli.files import Destination
 from deepbelief.cli.terminal import printable
 from deepbelief.coding.cells import text
-from deepbelief.coding.containers import as_table
+from deepbelief.coding.containers import as_frame, as_table
 from deepbelief.data.tables import writing
-from deepbelief.training.rows import take
 
 
 def write(table: pd.DataFrame, output: Destination) -> None:
@@ -32,9 +31,7 @@ def write_rows(rows: Any, model: Any, output: Destination) -> None:
     if isinstance(rows, np.ndarray) and rows.dtype != object and writing.is_array(output.path):
         output.write(partial(np.save, arr=rows))
         return
-    table, columns = as_table(rows), model.columns_
-    if not isinstance(table, pd.DataFrame):
-        table = pd.DataFrame(take(table, slice(None)))
+    table, columns = as_frame(as_table(rows)), model.columns_
     # Without a header, columns are known by their places, so the empty ones keep theirs.
     header = getattr(model, "source_", {}).get("header", True)
     shown = columns.used.tolist() if header else range(columns.count)

@@ -18,7 +18,7 @@ from deepbelief.coding.cells.numbers import LARGEST_SHARE
 from deepbelief.coding.cells.spelling import Spelling, Values
 from deepbelief.coding.cells.table import Source, attached_spellings, read_columns, with_habits
 from deepbelief.coding.column import Column
-from deepbelief.coding.containers import as_table
+from deepbelief.coding.containers import as_frame, as_table
 from deepbelief.coding.profile import Profile
 from deepbelief.coding.summary import Summary
 from deepbelief.messages import either, quoted
@@ -59,7 +59,7 @@ class Columns:
         columns = cls(table.shape[1], headers, {}, container, row_shape)
         if not (isinstance(table, pd.DataFrame) or declared or missing):
             return columns, columns._finite(table)
-        table = _as_frame(table)
+        table = as_frame(table)
         described: dict[int, Column] = {}
         given = {columns.position(name): kind for name, kind in (declared or {}).items()}
         needed = [index for index in range(columns.count) if given.get(index) != "ignore"]
@@ -211,7 +211,7 @@ class Columns:
         if not isinstance(table, pd.DataFrame) and self._are_plain and table.shape[1] == self.count:
             return self._finite(table)
         places = self.positions(table, owner)  # A wrong width is refused before anything is copied.
-        table = _as_frame(table)
+        table = as_frame(table)
         dtypes = table.dtypes.tolist()
         single = self._are_plain and all(dtypes[p].name in _SINGLE for p in places.values())
         each = (
@@ -256,22 +256,19 @@ class Columns:
         if not isinstance(table, pd.DataFrame) and set(self.kinds) == {"number"}:
             result = take(table, slice(None)).copy()
             result[missing] = cells[missing]
-            return type(X)(result) if sparse.issparse(X) else result.reshape(np.shape(X))
+        else:
+            frame = self._filled_frame(table, cells, missing)
+            result = containers.into(containers.container_of(X), frame)
+        if not isinstance(result, np.ndarray):
+            return result
+        return type(X)(result) if sparse.issparse(X) else result.reshape(np.shape(X))
+
+    def _filled_frame(self, table: Any, cells: np.ndarray, missing: np.ndarray) -> pd.DataFrame:
         apart = self._spread(table)
-        frame, places = _as_frame(apart).copy(), self.positions(apart)
+        frame, places = as_frame(apart).copy(), self.positions(apart)
         for index, own, found in self._read(frame, places):
             if (rows := missing[:, index]).any():
                 old = frame.iloc[:, places[index]]
                 new = self[index].filled(old, rows, cells[rows, index], own, found)
                 frame.isetitem(places[index], new)
-        frame = frame if apart is table else nested.gathered(frame, table)
-        result = containers.into(containers.container_of(X), frame)
-        if not isinstance(result, np.ndarray):
-            return result
-        return type(X)(result) if sparse.issparse(X) else result.reshape(np.shape(X))
-
-
-def _as_frame(table: Any) -> pd.DataFrame:
-    if isinstance(table, pd.DataFrame):
-        return table
-    return pd.DataFrame(take(table, slice(None)), copy=False)
+        return frame if apart is table else nested.gathered(frame, table)

@@ -20,9 +20,10 @@ from deepbelief.coding import limits
 from deepbelief.coding.cells import typed
 from deepbelief.coding.cells.spelling import Spelling, Values
 from deepbelief.persistence.tags import saved_as
+from deepbelief.training.rows import take
 
 
-def _as_frame(X: Any) -> Any:
+def _as_narwhals(X: Any) -> Any:
     """A narwhals frame, if X is any library's."""
     frame = nw.from_native(X, pass_through=True)
     frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
@@ -31,7 +32,7 @@ def _as_frame(X: Any) -> Any:
 
 def eager(X: Any) -> Any:
     """X, with a lazy frame computed, so that its rows cannot change from one pass to the next."""
-    frame = None if isinstance(X, np.ndarray | pd.DataFrame) else _as_frame(X)
+    frame = None if isinstance(X, np.ndarray | pd.DataFrame) else _as_narwhals(X)
     return X if frame is None else frame.to_native()
 
 
@@ -39,7 +40,7 @@ def container_of(X: Any) -> str:
     """The name of a frame's library, or "array"."""
     if isinstance(X, np.ndarray | pd.DataFrame):
         return "array" if isinstance(X, np.ndarray) else "pandas"
-    frame = _as_frame(X)
+    frame = _as_narwhals(X)
     return "array" if frame is None else str(frame.implementation.value)
 
 
@@ -55,9 +56,9 @@ def as_table(X: Any, owner: str = "deepbelief") -> Any:
         table = X  # The checks below take longer than predicting one row.
     elif isinstance(X, pd.DataFrame):
         table = X
-    elif (frame := _as_frame(X)) is not None:
-        native = frame.to_native()
-        table = from_arrow(frame.to_arrow().drop_columns(_stored_index(native)))
+    elif (frame := _as_narwhals(X)) is not None:
+        names = frame.columns if frame.implementation.is_pyarrow() else ()
+        table = from_arrow(frame.to_arrow().drop_columns(list(filter(is_stored_index, names))))
     else:
         table = _as_array(X, owner)
     if 0 in table.shape:
@@ -69,10 +70,16 @@ def as_table(X: Any, owner: str = "deepbelief") -> Any:
     return table
 
 
-def _stored_index(frame: Any) -> list[str]:
-    """The columns in which ``pyarrow.Table.from_pandas`` keeps an index that has no name."""
-    names = frame.column_names if isinstance(frame, pa.Table) else ()
-    return [name for name in names if re.fullmatch(r"__index_level_\d+__", name)]
+def as_frame(table: Any) -> pd.DataFrame:
+    """What ``as_table`` gave, as a pandas frame."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    return pd.DataFrame(take(table, slice(None)), copy=False)
+
+
+def is_stored_index(name: str) -> bool:
+    """Whether this is a column in which Arrow keeps a pandas index that has no name."""
+    return bool(re.fullmatch(r"__index_level_\d+__", name))
 
 
 def _as_array(X: Any, owner: str) -> Any:
@@ -151,16 +158,14 @@ class ColumnType:
             levels = pc.unique(pa.chunked_array([known, pc.unique(array).drop_null()]))
             codes = pc.index_in(array, levels)
             array = pa.DictionaryArray.from_arrays(codes, levels, ordered=self.ordered)
-        if self.pandas == "arrow":
-            return pd.Series(pd.arrays.ArrowExtensionArray(array))
         if self.pandas == "object":
             return pd.Series(array.to_pylist(), dtype=object)
-        series = array.to_pandas()
+        if self.pandas.startswith(("arrow", "Int", "UInt", "Float", "boolean", "string")):
+            series = pd.Series(pd.arrays.ArrowExtensionArray(array))
+            return series if self.pandas == "arrow" else series.astype(self.pandas)
         if self.pandas.startswith("period"):
-            return series.dt.to_period(pd.PeriodDtype(self.pandas).freq)
-        if self.pandas.startswith(("Int", "UInt", "Float", "boolean", "string")):
-            return pd.Series(pd.arrays.ArrowExtensionArray(array)).astype(self.pandas)
-        return series
+            return array.to_pandas().dt.to_period(pd.PeriodDtype(self.pandas).freq)
+        return array.to_pandas()
 
 
 def natural(values: Values) -> pd.Series:

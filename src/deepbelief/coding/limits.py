@@ -35,6 +35,11 @@ def require_table(name: str, n_rows: float, n_columns: float, in_memory: bool = 
         require_within(n_rows * n_columns, max_bytes() // 8, f"{has} about", "cells", advice)
 
 
+def require_line(name: str, length: int) -> None:
+    subject = f"{name} has a line of over"
+    require_within(length, MAX_LINE_BYTES, subject, "bytes", "check that it is a table")
+
+
 def require_within(size: float, limit: int, subject: str, unit: str, advice: str) -> None:
     """Refuse in the form "``subject`` 12 ``unit``, and the limit is 10; ``advice``."."""
     if size > limit:

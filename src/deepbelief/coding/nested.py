@@ -28,11 +28,9 @@ def _children(array: Any) -> dict[str, Any]:
     if not pa.types.is_nested(array.type) or pa.types.is_map(array.type):
         return {}
     lengths = pc.unique(pc.list_value_length(array).drop_null()).to_pylist()
-    return (
-        {f"[{i}]": pc.list_element(array, i) for i in range(lengths[0] * (len(lengths) == 1))}
-        if lengths
-        else {}
-    )
+    if len(lengths) != 1:
+        return {}
+    return {f"[{i}]": pc.list_element(array, i) for i in range(lengths[0])}
 
 
 def _leaves(name: str, array: Any) -> Iterator[tuple[str, Any]]:

@@ -89,10 +89,8 @@ def load_as(
         return _from_arrays(found, options)
     if found.is_dir() and arrays.is_idx_folder(found):
         return _from_arrays(arrays.read_idx_folder(found, part), options)
-    if found.is_dir() and not images.image_files(found) and parquet_files(found):
-        return Dataset(
-            read_table(_part_of(found, part, parquet_files(found)), options, form, **more)
-        )
+    if found.is_dir() and (files := parquet_files(found)) and not images.image_files(found):
+        return Dataset(read_table(_part_of(found, part, files), options, form, **more))
     if found.is_dir() or found.suffix.lower() in images.SUFFIXES:
         X, y, names = images.read_images(_part_of(found, part, []))
         return Dataset(X, y, names=names, is_images=True)

@@ -19,7 +19,7 @@ from deepbelief.estimators.base import chosen, working_dtype
 from deepbelief.estimators.generative import UnitModel
 from deepbelief.persistence import archive
 from deepbelief.persistence.tags import State
-from deepbelief.training.devices import require_memory
+from deepbelief.training.devices import cast, require_memory
 from deepbelief.training.mapping import map_rows
 from deepbelief.training.rows import Examples, blocks, take
 from deepbelief.training.run import Run, identity
@@ -158,7 +158,7 @@ class LayerModel(Encoder):
             earlier = getattr(self, "history_", [])
             epoch = earlier[-1]["epoch"] + 1 if earlier else 1
             self.history_ = [*earlier, {**run.history[-1], "epoch": epoch}]
-            self.continuation_["layer"] = archive.fingerprint(list(self._machine().layer))
+            self.continuation_["layer"] = self._weights_fingerprint()
         except BaseException:
             self.__dict__ = before
             raise
@@ -170,8 +170,9 @@ class LayerModel(Encoder):
             raise ValueError(
                 "components_ was set before the columns were learned: call partial_fit once first."
             )
+        now = self._coding_parameters()
         for name, value in getattr(self, "coding_parameters_", {}).items():
-            if self._coding_parameters()[name] != value:
+            if now[name] != value:
                 raise ValueError(f"partial_fit cannot change {name}, which was {value}: call fit.")
         width, n_visible = len(self.components_), self.coding_.units.width
         shapes = {"components_": (width, n_visible), "intercept_hidden_": (width,)}
@@ -186,7 +187,7 @@ class LayerModel(Encoder):
                 "units, and partial_fit cannot resize it: call fit."
             )
         self.hidden_units_ = self._hidden_units(width)
-        layer = archive.fingerprint(list(self._machine().layer))
+        layer = self._weights_fingerprint()
         if (self.continuation_ or {}).get("layer", layer) != layer:
             self.continuation_: Any = None  # It holds the weights as they were.
 
@@ -217,6 +218,10 @@ class LayerModel(Encoder):
         arrays = self.components_, self.intercept_hidden_, self.intercept_visible_
         layer = Layer(*map(np.asarray, (*arrays, self.log_precision_)))
         return Machine(layer, self.base_field_, self.coding_.units, self.hidden_units_)
+
+    def _weights_fingerprint(self) -> str:
+        """Tells whether what was worked out from the weights and biases still holds."""
+        return archive.fingerprint(list(cast(self._machine().layer, np.float32)))
 
     def _codec(self) -> tuple[Any, Any, Any, int]:
         return rbm.encode, rbm.decode, self._machine(), self.hidden_units_.width

@@ -19,7 +19,6 @@ from deepbelief.estimators import rules
 from deepbelief.estimators.base import chosen, estimator, is_auto, rng_from
 from deepbelief.estimators.generative import Imputer, coded_rows, has_missing
 from deepbelief.estimators.layer import LayerModel, Role, pretraining_epochs
-from deepbelief.persistence import archive
 from deepbelief.persistence.tags import State, saved_as
 from deepbelief.training import compiled
 from deepbelief.training.devices import cast, precisely
@@ -285,7 +284,7 @@ class RBM(LayerModel, Imputer):
         """
         check_is_fitted(self)
         machine = cast(self._machine(), np.float32)
-        identity = archive.fingerprint(list(machine.layer))
+        identity = self._weights_fingerprint()
         if n_chains is None and n_temperatures is None and identity in self.partition_:
             return self.partition_[identity]
         if n_chains is None and n_temperatures is None and enumeration.is_enumerable(machine):

@@ -65,9 +65,9 @@ class Group:
         """A named part of the shape; empty if it has none."""
         return self.match.groupdict().get(name) or ""
 
-    def written(self, name: str, cell: int = 0) -> str:
-        """A named part of one cell."""
-        return self.text[cell].as_py()[slice(*self.match.span(name))] if self[name] else ""
+    def written(self, name: str) -> str:
+        """A named part of the first cell."""
+        return self.text[0].as_py()[slice(*self.match.span(name))] if self[name] else ""
 
     def pieces(self) -> Iterator["Group"]:
         """The group in parts, for arithmetic that would otherwise make many long arrays."""

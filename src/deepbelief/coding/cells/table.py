@@ -35,8 +35,8 @@ def read_columns(
     What a column's own cells leave open is settled by ``given``; else by the other columns, if
     they agree on something other than was known of them; else by what is known of this one.
     """
-    news: dict[str, set[Any]] = {question: set() for question in Settled._fields}
     proofs: dict[str, set[Any]] = {question: set() for question in Settled._fields}
+    respelled: set[str] = set()  # the questions that some column answered otherwise than was known
     waiting = []
     for key in list(sources):
         source = sources[key]
@@ -45,18 +45,20 @@ def read_columns(
         except UnsettledError as error:
             waiting.append((key, error.with_traceback(None)))
             continue
-        for question, answers in news.items():
-            answer = None if spelling.guessed else getattr(spelling, question)
-            proofs[question] |= {answer} - {None}
-            if answer not in (None, getattr(source.known, question, None)):
+        for question, answers in proofs.items():
+            if not spelling.guessed and (answer := getattr(spelling, question)) is not None:
                 answers.add(answer)
+                if answer != getattr(source.known, question, None):
+                    respelled.add(question)
         yield key, values, spelling
     for key, doubt in waiting:
-        source, answers = sources[key], news[doubt.question]
-        answer = next(iter(answers)) if len(answers) == len(proofs[doubt.question]) == 1 else None
-        answer = getattr(source.known, doubt.question, None) if answer is None else answer
+        source, answers, is_new = sources[key], proofs[doubt.question], doubt.question in respelled
+        if is_new and len(answers) == 1:
+            (answer,) = answers
+        else:
+            answer = getattr(source.known, doubt.question, None)
         # Semicolons come from countries where 1.234 is a whole number.
-        guessed = answer is None and doubt.mark == "." and not (answers or semicolons)
+        guessed = answer is None and doubt.mark == "." and not (is_new or semicolons)
         if answer is None and not guessed:
             raise _ambiguous(source.column, doubt)
         settled = given._replace(**{doubt.question: "." if guessed else answer})  # type: ignore[arg-type]

@@ -83,13 +83,7 @@ def _pieces(stream: Any, file: Any, file_size: int, name: str) -> Iterator[bytes
             return
         n_bytes, breaks = n_bytes + len(piece), piece.count(b"\n") or piece.count(b"\r")
         n_lines, longest = n_lines + breaks, 0 if breaks else longest + len(piece)
-        limits.require_within(
-            longest,
-            limits.MAX_LINE_BYTES,
-            f"{name} has a line of over",
-            "bytes",
-            "check that it is a table",
-        )
+        limits.require_line(name, longest)
         if len(piece) == _PIECE_BYTES and (n_pieces == 1 or n_pieces % 16 == 0):
             # The start of a compressed file may be unlike the rest, so it is not judged alone.
             is_typical = file_size and (stream is file or n_pieces >= 64)

@@ -23,10 +23,7 @@ def lines_of(file: pa.NativeFile, name: str, start: int = 0) -> Iterator[str]:
     stream = file.get_stream(start, file.size() - start)
     text = io.TextIOWrapper(io.BufferedReader(stream), "utf-8", newline="")
     while line := text.readline(limits.MAX_LINE_BYTES + 2**20):
-        subject = f"{name} has a line of over"
-        limits.require_within(
-            len(line), limits.MAX_LINE_BYTES, subject, "bytes", "check that it is a table"
-        )
+        limits.require_line(name, len(line))
         yield line
 
 

@@ -51,7 +51,7 @@ def read_parquet(path: Path, spread: bool) -> RawTable:
             )
     notes = schemas[0].pandas_metadata or {}
     indices = notes.get("index_columns", [])
-    names = [n for n in schemas[0].names if not re.fullmatch(r"__index_level_\d+__", n)]
+    names = [name for name in schemas[0].names if not containers.is_stored_index(name)]
     names.sort(key=lambda name: name not in indices)
     limits.require_table(str(path), sum(sizes), len(names), in_memory=False)
     is_large = storage.is_large((sum(sizes), len(names)))
@@ -101,9 +101,10 @@ def _to_disk(column: pd.Series) -> pd.Series:
     """Move a column's values out of memory."""
     if isinstance(column.dtype, np.dtype):
         return storage.series_to_disk(column)
-    array = pa.chunked_array(pa.array(column)).combine_chunks()
-    if not (isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_primitive(array.type)):
+    is_arrow = isinstance(column.dtype, pd.ArrowDtype)
+    if not (is_arrow and pa.types.is_primitive(column.dtype.pyarrow_dtype)):
         return column
+    array = pa.chunked_array(pa.array(column)).combine_chunks()
     gaps, values = array.buffers()
     moved = pa.py_buffer(storage.to_disk(np.frombuffer(values, np.uint8), np.uint8))
     array = pa.Array.from_buffers(array.type, len(array), [gaps, moved], offset=array.offset)
