@@ -7,8 +7,8 @@ import deepbelief
 from deepbelief import recipes, report
 from deepbelief.data.sources import ReadOptions, load_data
 from deepbelief.estimators.base import TRAINING_PARAMETERS
-from deepbelief.estimators.stacking import STACK_PARAMETERS
-from deepbelief.estimators.supervised import NETWORK_PARAMETERS
+from deepbelief.estimators.boltzmann.stacking import STACK_PARAMETERS
+from deepbelief.estimators.supervised.network import NETWORK_PARAMETERS
 
 SHARED = {
     "Training parameters": TRAINING_PARAMETERS,

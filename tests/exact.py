@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy.special import logsumexp
 
-from deepbelief.core.rbm import Layer, Machine
+from deepbelief.core.boltzmann.rbm import Layer, Machine
 from deepbelief.core.units import Block, Units
 
 VISIBLE = {

@@ -27,7 +27,7 @@ def test_the_reference_is_that_of_the_docstrings():
     assert built == (ROOT / "docs/api.md").read_text(encoding="utf-8"), "Run `make docs`."
 
 
-@pytest.mark.parametrize("module", ["recipes", "estimators.classifier", "data.sources"])
+@pytest.mark.parametrize("module", ["recipes", "estimators.supervised.classifier", "data.sources"])
 def test_docstrings(module):
     result = doctest.testmod(importlib.import_module(f"deepbelief.{module}"))
     assert result.attempted and not result.failed

@@ -14,10 +14,10 @@ from packaging.requirements import Requirement
 
 import deepbelief as db
 from deepbelief.cli import cache
-from deepbelief.training import compiled
-from deepbelief.training.mapping import map_rows
+from deepbelief.rows.views import Computed
+from deepbelief.runtime import compiled
+from deepbelief.runtime.mapping import map_rows
 from deepbelief.training.parallel import side_by_side
-from deepbelief.training.rows import Computed
 from deepbelief.training.run import Run
 
 
@@ -35,8 +35,8 @@ _MANY_SHAPES = """
 from concurrent.futures import ThreadPoolExecutor
 import jax, numpy as np
 from jax.extend.backend import get_backend
-from deepbelief.training import compiled
-from deepbelief.training.mapping import map_rows
+from deepbelief.runtime import compiled
+from deepbelief.runtime.mapping import map_rows
 
 scaled = jax.jit(lambda scale, block: scale * block)
 

@@ -3,24 +3,25 @@
 import os
 from typing import Any
 
-from deepbelief.estimators.autoencoder import DenoisingAutoencoder as DenoisingAutoencoder
 from deepbelief.estimators.base import Model
-from deepbelief.estimators.classifier import DBNClassifier as DBNClassifier
-from deepbelief.estimators.dbn import DBN as DBN
-from deepbelief.estimators.docnade import DocNADE as DocNADE
-from deepbelief.estimators.made import MADE as MADE
-from deepbelief.estimators.mixture import BernoulliMixture as BernoulliMixture
-from deepbelief.estimators.nade import NADE as NADE
-from deepbelief.estimators.prior_knowledge import (
+from deepbelief.estimators.boltzmann.autoencoder import DenoisingAutoencoder as DenoisingAutoencoder
+from deepbelief.estimators.boltzmann.dbn import DBN as DBN
+from deepbelief.estimators.boltzmann.rbm import RBM as RBM
+from deepbelief.estimators.density.made import MADE as MADE
+from deepbelief.estimators.density.mixture import BernoulliMixture as BernoulliMixture
+from deepbelief.estimators.density.nade import NADE as NADE
+from deepbelief.estimators.supervised.classifier import DBNClassifier as DBNClassifier
+from deepbelief.estimators.supervised.regressor import DBNRegressor as DBNRegressor
+from deepbelief.estimators.topics.docnade import DocNADE as DocNADE
+from deepbelief.estimators.topics.supdocnade import SupDocNADEClassifier as SupDocNADEClassifier
+from deepbelief.estimators.topics.visual_words import VisualWords as VisualWords
+from deepbelief.estimators.wrappers.prior_knowledge import (
     PriorKnowledgeClassifier as PriorKnowledgeClassifier,
 )
-from deepbelief.estimators.rbm import RBM as RBM
-from deepbelief.estimators.regressor import DBNRegressor as DBNRegressor
-from deepbelief.estimators.supdocnade import SupDocNADEClassifier as SupDocNADEClassifier
-from deepbelief.estimators.visual_words import VisualWords as VisualWords
 from deepbelief.messages import DataWarning as DataWarning
+from deepbelief.messages import InputError
 from deepbelief.persistence import archive
-from deepbelief.training.cluster import join_cluster as join_cluster
+from deepbelief.runtime.cluster import join_cluster as join_cluster
 from deepbelief.training.monitor import DivergenceError as DivergenceError
 
 
@@ -34,5 +35,5 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     model = archive.read(path, "model")
     if not (isinstance(model, Model) and archive.fitted_names(model)):
-        raise ValueError(f"{os.fspath(path)} holds no fitted estimator.")
+        raise InputError(f"{os.fspath(path)} holds no fitted estimator.")
     return model

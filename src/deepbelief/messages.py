@@ -19,6 +19,19 @@ class DataWarning(UserWarning):
     """
 
 
+class InputError(ValueError):
+    """The data, a file or a parameter is wrong, and the message says how."""
+
+
+@contextmanager
+def input_errors() -> Iterator[None]:
+    """Surround another library's check of the user's input, so that it raises ``InputError``."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
 @contextmanager
 def command_line() -> Iterator[None]:
     """Make messages name options instead of parameters."""

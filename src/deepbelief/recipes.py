@@ -11,13 +11,14 @@ from typing import Any
 
 from sklearn.base import clone
 
-from deepbelief.estimators.autoencoder import DenoisingAutoencoder
-from deepbelief.estimators.classifier import DBNClassifier
-from deepbelief.estimators.made import MADE
-from deepbelief.estimators.nade import NADE
-from deepbelief.estimators.prior_knowledge import PriorKnowledgeClassifier
-from deepbelief.estimators.rbm import RBM
-from deepbelief.estimators.supdocnade import SupDocNADEClassifier
+from deepbelief.estimators.boltzmann.autoencoder import DenoisingAutoencoder
+from deepbelief.estimators.boltzmann.rbm import RBM
+from deepbelief.estimators.density.made import MADE
+from deepbelief.estimators.density.nade import NADE
+from deepbelief.estimators.supervised.classifier import DBNClassifier
+from deepbelief.estimators.topics.supdocnade import SupDocNADEClassifier
+from deepbelief.estimators.wrappers.prior_knowledge import PriorKnowledgeClassifier
+from deepbelief.messages import InputError, input_errors
 
 
 def _sgd(rate: float, batch_size: int, n_epochs: int) -> dict[str, Any]:
@@ -140,10 +141,11 @@ def get(name: str, **overrides: Any) -> Any:
     elif name in _OTHERS:
         model = _OTHERS[name]()
     else:
-        raise ValueError(f"There is no recipe {name!r}; the recipes are {', '.join(names())}.")
+        raise InputError(f"There is no recipe {name!r}; the recipes are {', '.join(names())}.")
     return configure(model, **overrides)
 
 
+@input_errors()
 def configure(model: Any, **overrides: Any) -> Any:
     """``set_params``, with the shorthands that ``get`` describes."""
     network, own = model, overrides

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 import deepbelief as db
-from deepbelief.coding.columns import Columns
+from deepbelief.coding.schema.columns import Columns
 
 pytestmark = pytest.mark.filterwarnings("error::deepbelief.DataWarning")
 

@@ -18,7 +18,7 @@ from PIL import Image
 from pyarrow import parquet
 
 import deepbelief as db
-from deepbelief.coding import limits
+from deepbelief.coding.schema import limits
 from deepbelief.data.sources import ReadOptions, load_data
 
 

@@ -10,10 +10,12 @@ from scipy import sparse, stats
 from scipy.special import expit, logsumexp
 
 from deepbelief.coding.counts import random_part, shuffled_tokens
-from deepbelief.core import autoregressive, docnade, gaussian, mixture
-from deepbelief.core.autoregressive import Network, Shape, Weights
-from deepbelief.core.nade import FixedOrder, OrderAgnostic, masked
-from deepbelief.core.network import Dense
+from deepbelief.core import mixture
+from deepbelief.core.autoregressive import docnade, gaussian
+from deepbelief.core.autoregressive import network as autoregressive
+from deepbelief.core.autoregressive.nade import FixedOrder, OrderAgnostic, masked
+from deepbelief.core.autoregressive.network import Network, Shape, Weights
+from deepbelief.core.feedforward.network import Dense
 from deepbelief.core.randomness import new_key
 from deepbelief.core.units import Block, Units
 

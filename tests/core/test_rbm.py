@@ -9,10 +9,10 @@ from exact import CASES, Exact, assert_frequencies, tiny_machine
 from scipy import stats
 from scipy.special import logsumexp
 
-from deepbelief.core import annealing, enumeration, rbm
-from deepbelief.core.contrastive import Carry, Contrastive, normalisable, tempering_step
+from deepbelief.core.boltzmann import annealing, enumeration, rbm
+from deepbelief.core.boltzmann.contrastive import Carry, Contrastive, normalisable, tempering_step
+from deepbelief.core.boltzmann.rbm import Layer, Machine
 from deepbelief.core.randomness import new_key
-from deepbelief.core.rbm import Layer, Machine
 from deepbelief.core.units import Units
 
 

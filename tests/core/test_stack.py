@@ -5,12 +5,12 @@ import pytest
 from exact import Exact, tiny_machine
 from scipy.special import expit
 
-from deepbelief.core import stack
-from deepbelief.core.autoencoder import Denoising
-from deepbelief.core.network import Dense, Wiring
+from deepbelief.core.boltzmann import stack
+from deepbelief.core.boltzmann.autoencoder import Denoising
+from deepbelief.core.boltzmann.rbm import Layer, Machine
+from deepbelief.core.feedforward.network import Dense, Wiring
+from deepbelief.core.feedforward.tuning import FineTuning
 from deepbelief.core.randomness import new_key
-from deepbelief.core.rbm import Layer, Machine
-from deepbelief.core.tuning import FineTuning
 from deepbelief.core.units import Units
 
 

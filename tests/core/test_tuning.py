@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from deepbelief.core import tuning
-from deepbelief.core.network import Dense, Wiring, jitter
+from deepbelief.core.feedforward import tuning
+from deepbelief.core.feedforward.network import Dense, Wiring, jitter
 from deepbelief.core.randomness import new_key
 
 rng = np.random.default_rng(0)

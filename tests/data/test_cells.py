@@ -9,7 +9,7 @@ from deepbelief.coding.cells.categories import category_key
 from deepbelief.coding.cells.spelling import Spelling
 from deepbelief.coding.cells.table import Source, read_columns
 from deepbelief.coding.cells.text import Settled, write
-from deepbelief.coding.containers import natural
+from deepbelief.coding.schema.containers import natural
 
 NAN = np.nan
 

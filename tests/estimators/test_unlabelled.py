@@ -3,9 +3,9 @@ import pytest
 from sklearn.datasets import load_digits
 
 import deepbelief as db
-from deepbelief.estimators import calibration
-from deepbelief.estimators.fine_tuning import mixed
-from deepbelief.training.rows import Examples, take
+from deepbelief.procedures.supervised import calibration
+from deepbelief.procedures.supervised.fine_tuning import mixed
+from deepbelief.rows.views import Examples, take
 
 
 def test_unlabelled_rows_pay_when_their_classes_are_uneven():

@@ -105,7 +105,8 @@ def launch(tmp_path):
 
 _QUICK_CHECKPOINTS = """
 from deepbelief import cli
-from deepbelief.training import cluster, run
+from deepbelief.runtime import cluster
+from deepbelief.training import run
 run.CHECKPOINT_SECONDS, cluster.HEARTBEAT_SECONDS = 0.0, 10
 cli.main()
 """
@@ -166,7 +167,7 @@ def test_joining_too_late():
 
 _IDLE = """
 import sys
-from deepbelief.training.cluster import join_cluster
+from deepbelief.runtime.cluster import join_cluster
 join_cluster(sys.argv[1], 2, int(sys.argv[2]), "127.0.0.1")
 print("joined", flush=True)
 sys.stdin.read()

@@ -12,12 +12,13 @@ from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import GridSearchCV
 
 import deepbelief as db
-from deepbelief.coding import storage
-from deepbelief.coding.summary import Summary
+from deepbelief.coding.schema.summary import Summary
 from deepbelief.data import arrays
 from deepbelief.data.sources import load_data
+from deepbelief.rows import storage
+from deepbelief.rows import views as rows
 from deepbelief.selection import search
-from deepbelief.training import feed, rows
+from deepbelief.training import feed
 
 rng = np.random.default_rng(0)
 TABLE = pd.DataFrame(

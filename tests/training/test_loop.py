@@ -9,9 +9,9 @@ import pytest
 
 from deepbelief.core.objective import Objective
 from deepbelief.core.records import record
+from deepbelief.rows.views import Examples
 from deepbelief.training import loop
 from deepbelief.training.monitor import DivergenceError
-from deepbelief.training.rows import Examples
 from deepbelief.training.run import Run
 from deepbelief.training.update import Plan, run_chunk
 

@@ -2,8 +2,8 @@ import jax
 import numpy as np
 import pytest
 
-from deepbelief.training.mapping import map_rows
-from deepbelief.training.rows import Computed
+from deepbelief.rows.views import Computed
+from deepbelief.runtime.mapping import map_rows
 
 ROWS = 1 + np.arange(206.0).reshape(103, 2) / 2**40  # Their differences are lost in float32.
 

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 import deepbelief as db
-from deepbelief.training import memory
+from deepbelief.runtime import memory
 
 MIB = 2**20
 VERSION_1 = "7 1 0:5 {root} {mount} rw shared:3 - cgroup cgroup rw,memory"

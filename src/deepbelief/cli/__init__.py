@@ -5,13 +5,17 @@ import gc
 import logging
 import os
 import sys
+import traceback
 from typing import Any
 
 import typer
 
-from deepbelief.cli import apply, fit, search, show
+from deepbelief.cli.commands import apply, fit, search, show
 from deepbelief.cli.terminal import say, warnings_as_lines
-from deepbelief.messages import command_line
+from deepbelief.messages import InputError, command_line
+
+_INTERNAL_ERROR = 70
+"""EX_SOFTWARE in sysexits.h. A mistake in the input gives 1, and one in the options 2."""
 
 app = typer.Typer(
     help="Deep belief networks, RBMs, autoencoders and NADE: raw data in, a trained model out.",
@@ -34,7 +38,7 @@ def _sentence(error: Exception) -> str:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command. A user's mistake ends it with one sentence and a non-zero status."""
+    """Run a command. A user's mistake ends it with one sentence, and a bug with its traceback."""
     status: Any = 0
     if arguments is None:  # In a process of its own, don't sweep the libraries' objects in vain.
         gc.set_threshold(200_000)
@@ -46,10 +50,15 @@ def main(arguments: list[str] | None = None) -> None:
             app(arguments, prog_name="deepbelief")
     except SystemExit as ending:
         status = ending.code
-    except (OSError, ValueError, ImportError, MemoryError) as error:
+    except (OSError, InputError, ImportError, MemoryError) as error:
         say(f"Error: {_sentence(error)}")
         status = 1
-    cluster = sys.modules.get("deepbelief.training.cluster")
+    except Exception:
+        for line in traceback.format_exc().splitlines():
+            say(line)
+        say("Internal error: this is a bug in deepbelief. Please report it with the lines above.")
+        status = _INTERNAL_ERROR
+    cluster = sys.modules.get("deepbelief.runtime.cluster")
     if status and cluster and cluster.is_joined():
         cluster.abandon(status)
     sys.exit(status)

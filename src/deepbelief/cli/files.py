@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from deepbelief.messages import InputError
+
 
 @dataclass(frozen=True)
 class Destination:
@@ -25,15 +27,15 @@ class Destination:
             return cls(None, force)
         if path.exists():
             if not path.is_file():
-                raise ValueError(f"{path} is not a regular file; name a file for the output.")
+                raise InputError(f"{path} is not a regular file; name a file for the output.")
             if any(_is_part_of(path, str(source)) for source in inputs if source is not None):
-                raise ValueError(f"{path} exists, and this command reads it; name another output.")
+                raise InputError(f"{path} exists, and this command reads it; name another output.")
             if not force:
-                raise ValueError(
+                raise InputError(
                     f"{path} exists; name another output, or add --force to replace it."
                 )
         if not os.access(path.resolve().parent, os.W_OK | os.X_OK):
-            raise ValueError(f"The folder of {path} does not exist or cannot be written to.")
+            raise InputError(f"The folder of {path} does not exist or cannot be written to.")
         return cls(path, force)
 
     def write(self, content: Callable[[IO[bytes]], Any]) -> None:

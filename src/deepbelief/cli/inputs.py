@@ -15,13 +15,13 @@ from deepbelief.coding.cells.categories import Vocabulary, name_key
 from deepbelief.coding.cells.spelling import Spelling
 from deepbelief.coding.cells.table import Source, attached_spellings, read_columns
 from deepbelief.coding.cells.text import Settled
-from deepbelief.coding.columns import Columns
-from deepbelief.coding.containers import natural
+from deepbelief.coding.schema.columns import Columns
+from deepbelief.coding.schema.containers import natural
 from deepbelief.data import images
 from deepbelief.data.formats import ReadOptions
 from deepbelief.data.sources import load_as, load_data
 from deepbelief.data.tables import Form, read_table
-from deepbelief.messages import listing
+from deepbelief.messages import InputError, listing
 
 _FROM_THE_END = {"last": -1}
 
@@ -38,7 +38,7 @@ def find_column(table: Iterable[str], wanted: str) -> str:
             return name
     position = _position(wanted)
     if not 0 < abs(position) <= len(names):
-        raise ValueError(f"There is no column {wanted!r}; the columns are {listing(names)}.")
+        raise InputError(f"There is no column {wanted!r}; the columns are {listing(names)}.")
     return names[position - (position > 0)]
 
 
@@ -75,7 +75,7 @@ def read_prior(source: str, classes: np.ndarray, reading: ReadOptions) -> Any:
     options = ReadOptions(reading.encoding, decimal=reading.decimal)
     try:
         table = read_table(source, replace(options, header=True))
-    except ValueError:  # such as a first row with the same number twice
+    except InputError:  # such as a first row with the same number twice
         return _as_given(read_table(source, options))
     if set(Vocabulary(classes.tolist()).places(table.columns)) == set(range(len(classes))):
         return table
@@ -93,7 +93,7 @@ def open_model(path: Path, device: str, *methods: str) -> Any:
     for method in methods:
         if not hasattr(model, method):
             reason = " with skips or autoencoder layers" if hasattr(type(model), method) else ""
-            raise ValueError(
+            raise InputError(
                 f"{path} holds a {type(model).__name__}{reason}, which has no {method}."
             )
     _move(model, device)
@@ -125,7 +125,7 @@ class Rows:
     def labelled(self, prior: Any = None) -> tuple[Any, np.ndarray, Any]:
         """The rows that have a target, their targets, and their prior."""
         if self.targets is None:
-            raise ValueError(
+            raise InputError(
                 "The data has no targets; name their column with --target, or give --labels."
             )
         return select_labelled(self.X, self.targets, prior)[:3]
@@ -135,13 +135,13 @@ def select_labelled(X: Any, targets: pd.DataFrame, prior: Any) -> tuple[Any, np.
     """Rows with a target, their targets and their prior; then the other rows, or None."""
     for part, name in ((targets, "targets"), (prior, "priors")):
         if part is not None and len(part) != X.shape[0]:
-            raise ValueError(
+            raise InputError(
                 f"The data has {X.shape[0]} rows, but there are {len(part)} {name}; give each "
                 "row its own, or NA, as blank lines are skipped."
             )
     known = targets.notna().all(axis=1).to_numpy()
     if not known.any():
-        raise ValueError(f"No row has a value for {listing(list(targets.columns))}.")
+        raise InputError(f"No row has a value for {listing(list(targets.columns))}.")
     y = targets[known].to_numpy()
     y = y[:, 0] if y.shape[1] == 1 else y
     if known.all():
@@ -194,7 +194,7 @@ def read_rows(
     table, kept = dataset.X, {}
     if not isinstance(table, pd.DataFrame):
         if keep or target:
-            raise ValueError(f"{data} has no named columns for --id or --target.")
+            raise InputError(f"{data} has no named columns for --id or --target.")
         if given is None and dataset.y is not None:
             given = as_targets(dataset.y)
         if dataset.names:

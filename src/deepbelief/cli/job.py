@@ -11,7 +11,7 @@ from deepbelief.cli.cache import cache_compiled_code
 from deepbelief.cli.files import Destination
 from deepbelief.cli.options import Data, Device, Labels, Seed, Target
 from deepbelief.cli.terminal import aligned, say
-from deepbelief.messages import DataWarning
+from deepbelief.messages import DataWarning, InputError
 
 Kind = Literal[
     "dbn", "rbm", "autoencoder", "nade", "made", "mixture", "docnade", "supdocnade", "prior"
@@ -91,7 +91,7 @@ class Job:
         )
         estimator = self.estimator(rows, **more)
         if rows.prior is not None and not hasattr(estimator, "prior_kind"):
-            raise ValueError("--prior needs --model prior, or the recipe rpk or dpk.")
+            raise InputError("--prior needs --model prior, or the recipe rpk or dpk.")
         if hasattr(estimator, "top_words"):
             rows.extras.pop("X_unlabeled", None)
         if not self.quiet:

@@ -10,7 +10,7 @@ import pandas as pd
 from deepbelief.cli.files import Destination
 from deepbelief.cli.terminal import printable
 from deepbelief.coding.cells import text
-from deepbelief.coding.containers import as_frame, as_table
+from deepbelief.coding.schema.containers import as_frame, as_table
 from deepbelief.data.tables import writing
 
 

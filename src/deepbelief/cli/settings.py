@@ -5,6 +5,7 @@ from typing import Any
 
 import deepbelief
 from deepbelief import recipes
+from deepbelief.messages import InputError
 
 _WORDS = {"true": True, "false": False, "none": None}
 _UNSUPERVISED = {
@@ -39,13 +40,13 @@ def parse(settings: list[str]) -> dict[str, Any]:
     for setting in settings:
         name, equals, text = (part.strip() for part in setting.partition("="))
         if not (name and equals):
-            raise ValueError(f"--set takes NAME=VALUE, not {setting!r}.")
+            raise InputError(f"--set takes NAME=VALUE, not {setting!r}.")
         try:
             value = _value(ast.parse(text, mode="eval").body)
         except (SyntaxError, ValueError):
             value = text
         except TypeError as error:
-            raise ValueError(f"--set {setting}: {error}.") from None
+            raise InputError(f"--set {setting}: {error}.") from None
         is_one_layer = name.endswith("layers") and not isinstance(value, list | str)
         parameters[name] = [value] if is_one_layer else value
     return parameters
@@ -54,7 +55,7 @@ def parse(settings: list[str]) -> dict[str, Any]:
 def is_supervised(model: str | None, recipe: str | None) -> bool | None:
     """Whether the choice needs a target; None if it depends on whether there is one."""
     if model and recipe:
-        raise ValueError("Give --model or --recipe, not both.")
+        raise InputError("Give --model or --recipe, not both.")
     if recipe:
         return hasattr(recipes.get(recipe), "predict")
     return None if model in (None, "dbn") else model in _SUPERVISED
@@ -75,7 +76,7 @@ def build(
             estimator.set_params(estimator=deepbelief.DBNClassifier())
         recipes.configure(estimator, **parameters)
     if task == "regress" and not isinstance(estimator, deepbelief.DBNRegressor):
-        raise ValueError(
+        raise InputError(
             f"{recipe or model} is a classifier, but the target was read as a number to regress "
             "on; add --task classify if its values are classes."
         )

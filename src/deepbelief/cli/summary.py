@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deepbelief.coding.columns import Columns
-from deepbelief.coding.remarks import shown
+from deepbelief.coding.schema.columns import Columns
+from deepbelief.coding.schema.remarks import shown
 from deepbelief.messages import listing
 
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from deepbelief.cli import inputs
-from deepbelief.coding import storage
 from deepbelief.coding.cells import text
 from deepbelief.coding.cells.categories import category_key, commonest_spellings, name_key
 from deepbelief.coding.cells.spelling import Spelling
@@ -16,7 +15,8 @@ from deepbelief.coding.cells.table import attached_spellings
 from deepbelief.data import images
 from deepbelief.data.formats import ReadOptions
 from deepbelief.data.sources import load_as, load_data
-from deepbelief.messages import listing
+from deepbelief.messages import InputError, listing
+from deepbelief.rows import storage
 
 _TIME_STEP = re.compile(
     r"(.*[\W_])?(t|time|step|tick|cycle|period|epoch|round|trial|lag|age|"
@@ -72,7 +72,7 @@ def _coded_targets(
     first = next(iter(read.values()))
     task = task or ("regress" if len(read) > 1 else _task_of(inputs.as_series(*first), first[1]))
     if task == "classify" and len(read) > 1:
-        raise ValueError("A classifier takes one target.")
+        raise InputError("A classifier takes one target.")
     if task == "classify":
         name = targets.columns[0]
         if _is_worded(first[1]):
@@ -80,7 +80,7 @@ def _coded_targets(
         return task, _as_labels(*first).to_frame(name), [first[1]]
     for name, (_, spelling) in read.items():
         if spelling.kind == "date":
-            raise ValueError(
+            raise InputError(
                 f"The target {listing([name])} holds dates, which cannot be predicted."
             )
         if spelling.kind == "category":
@@ -142,9 +142,9 @@ def read(
         result.source = {"header": table.attrs["header"], "columns": list(table), "targets": target}
         targets = table[target] if target else None
     elif target or drop or kinds:
-        raise ValueError(f"{data} has no named columns; give its targets with --labels.")
+        raise InputError(f"{data} has no named columns; give its targets with --labels.")
     elif dataset.X.dtype == object and supervised is None:
-        raise ValueError("The images differ in size; resize them, or use --recipe pas-supdocnade.")
+        raise InputError("The images differ in size; resize them, or use --recipe pas-supdocnade.")
     elif dataset.names:
         result.source = {"white": images.white_of(dataset.X)}
     if labels:
@@ -156,7 +156,7 @@ def read(
 
     if targets is None or supervised is False:
         if supervised or task or prior or unlabeled:
-            raise ValueError("These options need a target: name its column with --target.")
+            raise InputError("These options need a target: name its column with --target.")
         return replace(result, X=_without_empty_rows(result.X))
     result.task, targets, result.source["spellings"] = _coded_targets(targets, task, reading)
     given = None
@@ -190,6 +190,6 @@ def _more_rows(source: str, labelled: TrainingData, options: ReadOptions) -> Any
         options = replace(options, header=False, names=[labelled.source["columns"], list(like)])
     table = load_as("typed", source, "train", options).X
     if not isinstance(table, pd.DataFrame):
-        raise ValueError(f"{source} must be a table, as the labelled rows are.")
+        raise InputError(f"{source} must be a table, as the labelled rows are.")
     spelled = {name_key(name): name for name in like}
     return table.rename(columns=lambda name: spelled.get(name_key(name), name))

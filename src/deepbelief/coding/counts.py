@@ -5,9 +5,10 @@ import zlib
 import numpy as np
 from scipy import sparse
 
-from deepbelief.coding.columns import Columns
-from deepbelief.core.docnade import Tokens
-from deepbelief.training.rows import Rows, blocks
+from deepbelief.coding.schema.columns import Columns
+from deepbelief.core.autoregressive.docnade import Tokens
+from deepbelief.messages import InputError
+from deepbelief.rows.views import Rows, blocks
 
 MAX_WORDS = 10_000_000
 """The longest document."""
@@ -17,7 +18,7 @@ def as_counts(cells: Rows, columns: Columns) -> sparse.csr_array:
     """The cells rounded to whole numbers, in a sparse matrix of its own."""
     for label, kind in zip(columns.labels, columns.kinds, strict=True):
         if kind not in ("number", "ignore"):
-            raise ValueError(
+            raise InputError(
                 f"Column {label!r} holds no counts; drop it, or count its words first."
             )
     if not sparse.issparse(cells):
@@ -32,11 +33,11 @@ def as_counts(cells: Rows, columns: Columns) -> sparse.csr_array:
     ):
         if wrong.any():
             label = columns.labels[counts.indices[wrong.argmax()]]
-            raise ValueError(f"{problem} (column {label!r}), where the model needs word counts.")
+            raise InputError(f"{problem} (column {label!r}), where the model needs word counts.")
     counts.data = np.round(counts.data)
     counts.eliminate_zeros()
     if counts.sum(axis=1).max() > MAX_WORDS:
-        raise ValueError(f"A row counts more than {MAX_WORDS:,} words, the limit for a document.")
+        raise InputError(f"A row counts more than {MAX_WORDS:,} words, the limit for a document.")
     return counts
 
 

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deepbelief.coding.columns import Columns
-from deepbelief.coding.profile import Profile
-from deepbelief.coding.summary import MAX_LEVELS, Summary
+from deepbelief.coding.schema.columns import Columns
+from deepbelief.coding.schema.profile import Profile
+from deepbelief.coding.schema.summary import MAX_LEVELS, Summary
 from deepbelief.core.records import aligned_empty
 from deepbelief.core.units import Units
 from deepbelief.persistence.tags import saved_as
-from deepbelief.training.rows import spread, take
+from deepbelief.rows.views import spread, take
 
 MAX_BINS = 12
 MAX_CATEGORIES = 256

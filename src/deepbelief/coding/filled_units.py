@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from deepbelief.coding.summary import Summary
+from deepbelief.coding.schema.summary import Summary
 from deepbelief.coding.unit_coding import UnitCoding
 from deepbelief.core.units import Units
 from deepbelief.persistence.tags import saved_as
-from deepbelief.training.rows import spread, take
+from deepbelief.rows.views import spread, take
 
 
 @saved_as("filled-units")

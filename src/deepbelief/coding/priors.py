@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from deepbelief.coding.cells.categories import Vocabulary
-from deepbelief.coding.containers import as_table, container_of
-from deepbelief.messages import listing
+from deepbelief.coding.schema.containers import as_table, container_of
+from deepbelief.messages import InputError, listing
 
 
 def _by_class(frame: pd.DataFrame, classes: np.ndarray) -> pd.DataFrame:
@@ -16,7 +16,7 @@ def _by_class(frame: pd.DataFrame, classes: np.ndarray) -> pd.DataFrame:
     exact = set(names) == set(wanted)
     places = np.array([*map(wanted.index, names)]) if exact else Vocabulary(wanted).places(names)
     if sorted(places) != list(range(len(wanted))):
-        raise ValueError(
+        raise InputError(
             f"The prior must have one column for each class ({listing(classes.tolist())}), but its "
             f"columns are {listing(frame.columns.tolist())}."
         )
@@ -32,9 +32,9 @@ def as_prior(prior: Any, classes: np.ndarray, n_rows: int) -> np.ndarray:
     try:
         values = np.asarray(prior, dtype=np.float64)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"The prior must be numbers ({error}).") from None
+        raise InputError(f"The prior must be numbers ({error}).") from None
     if values.shape != (n_rows, len(classes)):
-        raise ValueError(
+        raise InputError(
             f"The prior must have the shape {(n_rows, len(classes))}, a row for each row of X and "
             f"a column for each class, not {values.shape}."
         )
@@ -44,7 +44,7 @@ def as_prior(prior: Any, classes: np.ndarray, n_rows: int) -> np.ndarray:
         (~values.any(1), "is zero for every class"),
     ):
         if wrong.any():
-            raise ValueError(f"The prior {problem} in row {wrong.argmax() + 1}.")
+            raise InputError(f"The prior {problem} in row {wrong.argmax() + 1}.")
     values = values / values.max(1, keepdims=True)
     return values / values.sum(1, keepdims=True)
 

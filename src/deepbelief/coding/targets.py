@@ -9,34 +9,35 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, column_or_1d
 
-from deepbelief.coding import limits
 from deepbelief.coding.cells.categories import Vocabulary, category_key
-from deepbelief.messages import either, listing
+from deepbelief.coding.schema import limits
+from deepbelief.messages import InputError, either, input_errors, listing
 
 
 def present(y: Any, n_rows: int, owner: str) -> np.ndarray:
     """The targets as an array with one row for each row of X, and no gaps."""
     if y is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+        raise InputError(f"{owner} requires y to be passed, but the target y is None.")
     y = y.toarray() if sparse.issparse(y) else np.asarray(y)
     y = y.astype(y.dtype.newbyteorder("="), copy=False)
     if y.shape[:1] != (n_rows,):
-        raise ValueError(f"X has {n_rows} rows, but y has the shape {y.shape}.")
+        raise InputError(f"X has {n_rows} rows, but y has the shape {y.shape}.")
     if (missing := pd.isna(y)).any():
-        raise ValueError(
+        raise InputError(
             f"Input y contains NaN in row {np.argwhere(missing)[0, 0] + 1}; leave out the rows "
             "without a target, or give them to a deep belief network as X_unlabeled."
         )
     return y
 
 
+@input_errors()
 def labels(y: Any, n_rows: int, owner: str) -> np.ndarray:
     """Class labels as a vector."""
     y = column_or_1d(present(y, n_rows, owner), warn=True)
     if y.dtype == object and not all(isinstance(label, str) for label in y):
         y = pd.Series(y).infer_objects().to_numpy()
         if y.dtype == object:
-            raise ValueError("Unknown label type: y mixes text with other values.")
+            raise InputError("Unknown label type: y mixes text with other values.")
     check_array(y, ensure_2d=False, dtype=None, input_name="y")
     advice = "group the rare ones, or if they are amounts " + either(
         "regress", "add --task regress"
@@ -62,7 +63,7 @@ def class_positions(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray
     positions = _places(y, classes)
     if (positions < 0).any():
         unknown = pd.unique(y[positions < 0]).tolist()
-        raise ValueError(f"{name} has labels that the training rows lack: {listing(unknown)}.")
+        raise InputError(f"{name} has labels that the training rows lack: {listing(unknown)}.")
     return positions.astype(np.int32)
 
 
@@ -75,14 +76,14 @@ def matched(
     """
     y = present(y, len(predicted), owner)
     if y.size != len(y):
-        raise ValueError(f"y must hold one label a row, but has the shape {y.shape}.")
+        raise InputError(f"y must hold one label a row, but has the shape {y.shape}.")
     y = y.ravel()
     truth = _places(y, classes)
     strangers = y[truth < 0].tolist()
     codes, _ = pd.factorize(np.array([category_key(label) for label in strangers], dtype=object))
     new = [strangers[first] for first in np.unique(codes, return_index=True)[1]]
     if len(strangers) == len(y):
-        raise ValueError(
+        raise InputError(
             f"None of the labels ({listing(new, 5)}) is one of the model's classes "
             f"({listing(classes.tolist(), 5)})."
         )
@@ -90,6 +91,7 @@ def matched(
     return truth, _places(predicted, classes), [*classes.tolist(), *new]
 
 
+@input_errors()
 def numbers(y: Any, n_rows: int, owner: str) -> np.ndarray:
     """Numeric targets, as a vector or with one column a target."""
     return check_array(present(y, n_rows, owner), ensure_2d=False, dtype="d", input_name="y")
@@ -97,28 +99,29 @@ def numbers(y: Any, n_rows: int, owner: str) -> np.ndarray:
 
 def require_both(X_val: Any, y_val: Any) -> None:
     if (X_val is None) != (y_val is None):
-        raise ValueError("Give both X_val and y_val, or neither.")
+        raise InputError("Give both X_val and y_val, or neither.")
 
 
 def weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """One weight for each row; none is negative, and not all are zero."""
     given = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)
     if given.shape not in ((), (n_rows,)):
-        raise ValueError(f"sample_weight has the shape {given.shape}, but X has {n_rows} rows.")
+        raise InputError(f"sample_weight has the shape {given.shape}, but X has {n_rows} rows.")
     if not (np.isfinite(given) & (given >= 0)).all():
-        raise ValueError("sample_weight must be finite and not negative.")
+        raise InputError("sample_weight must be finite and not negative.")
     if not given.any():
-        raise ValueError("Sample weights must contain at least one non-zero number.")
+        raise InputError("Sample weights must contain at least one non-zero number.")
     return np.broadcast_to(given / given.max(), n_rows).copy()
 
 
+@input_errors()
 def class_weights(
     class_weight: Any, classes: np.ndarray, y: np.ndarray, row_weights: np.ndarray
 ) -> np.ndarray:
     """One weight for each class."""
     result = compute_class_weight(class_weight, classes=classes, y=y, sample_weight=row_weights)
     if not (np.isfinite(result) & (result > 0)).all():
-        raise ValueError("class_weight must be above zero; to drop a class, leave out its rows.")
+        raise InputError("class_weight must be above zero; to drop a class, leave out its rows.")
     return result
 
 

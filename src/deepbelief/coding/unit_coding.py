@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from deepbelief.coding.columns import Columns
-from deepbelief.coding.summary import Summary
+from deepbelief.coding.schema.columns import Columns
+from deepbelief.coding.schema.summary import Summary
 from deepbelief.core.records import aligned_copy
 from deepbelief.core.units import Block, Units
-from deepbelief.messages import either, quoted
+from deepbelief.messages import InputError, either, quoted
 from deepbelief.persistence.tags import saved_as
-from deepbelief.training.rows import Rows, blocks, take
+from deepbelief.rows.views import Rows, blocks, take
 
 UNIT_KINDS = ("bernoulli", "spin", "gaussian", "categorical")
 
@@ -53,15 +53,15 @@ def _named_kinds(visible: str | Mapping[Any, str], columns: Columns) -> dict[int
         named = {int(i): visible for i in columns.used if i not in columns.categories}
     for index, kind in named.items():
         if index in columns.categories and kind != "categorical":
-            raise ValueError(
+            raise InputError(
                 f"Column {columns.labels[index]!r} holds categories, not {kind} values."
             )
     return named
 
 
-def no_values(label: str) -> ValueError:
+def no_values(label: str) -> InputError:
     option = either("columns=", "--drop")
-    return ValueError(
+    return InputError(
         f"Column {quoted(label)} has no values to learn from; leave it out with {option}."
     )
 
@@ -210,7 +210,7 @@ class UnitCoding:
             row, unit = np.argwhere(wrong)[0]
             kind = next(kind for kind in UNIT_KINDS if self.units.mask(kind)[unit])
             allowed = {"bernoulli": "0 to 1", "spin": "−1 and +1"}.get(kind)
-            raise ValueError(
+            raise InputError(
                 f"Column {labels[self.column[unit]]!r} has the value "
                 f"{cells[row, self.column[unit]]:g}, outside the range of its {kind} unit "
                 + (
@@ -305,7 +305,7 @@ def _levels(summary: Summary, index: int, label: str) -> np.ndarray:
     values = np.unique(take(summary.cells[:, [index]], slice(None)))
     values = values[~np.isnan(values)].astype(np.float64)
     if len(values) > MAX_STATES:
-        raise ValueError(
+        raise InputError(
             f"Column {quoted(label)} has {len(values):,} categories, and a generative model "
             f"takes at most {MAX_STATES:,}: leave it out with {either('columns=', '--drop')}, or "
             "group its rare values."

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, random
 
+from deepbelief.core.boltzmann.rbm import affine, floored
 from deepbelief.core.objective import Batch, Objective
-from deepbelief.core.rbm import affine, floored
 from deepbelief.core.records import Tensor, record, static
 from deepbelief.core.units import Units
 

@@ -9,9 +9,10 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from deepbelief.coding import limits
+from deepbelief.coding.schema import limits
 from deepbelief.data.formats import reading, require_room_to_unpack
-from deepbelief.training.rows import HELD_CELLS
+from deepbelief.messages import InputError
+from deepbelief.rows.views import HELD_CELLS
 
 Part = Literal["train", "test"]
 Arrays = dict[str, Any]
@@ -58,7 +59,7 @@ def _keys(stored: list[str], part: Part, path: Path) -> dict[str, str]:
     elif len(found) == 1 and not found.keys() & {"x_train", "x_valid", "x_val", "x_test"}:
         roles = dict.fromkeys(found, "X")
     else:
-        raise ValueError(
+        raise InputError(
             f"{path} has no {part} part, only the arrays {stored}; "
             f"store the rows as X_{part} or X, and their labels as y_{part} or y."
         )
@@ -79,11 +80,11 @@ def read_idx_folder(folder: Path, part: Part) -> Arrays:
         files = [f for p in patterns for f in sorted(folder.glob(p)) if f.is_file()]
         files = [file for file in files if not file.name.startswith(".")]
         if len({file.name.removesuffix(".gz").replace(".", "-") for file in files}) > 1:
-            raise ValueError(f"{folder} holds several idx data sets; give each its own folder.")
+            raise InputError(f"{folder} holds several idx data sets; give each its own folder.")
         if files:
             arrays[role] = _read_idx(files[0])
     if "X" not in arrays:
-        raise ValueError(f"{folder} has no {part} part; add {prefixes[0]}-images-idx3-ubyte.gz.")
+        raise InputError(f"{folder} has no {part} part; add {prefixes[0]}-images-idx3-ubyte.gz.")
     return _checked(arrays, folder)
 
 
@@ -107,11 +108,11 @@ def _checked(arrays: Arrays, path: Path) -> Arrays:
             arrays.pop(labels, None)
             continue
         if X.ndim == 0 or 0 in X.shape:
-            raise ValueError(f"{path} has an array of shape {X.shape}; it needs rows of values.")
+            raise InputError(f"{path} has an array of shape {X.shape}; it needs rows of values.")
         if X.dtype.kind not in "biufU":
-            raise ValueError(f"{path} has an array of dtype {X.dtype}; store plain numbers.")
+            raise InputError(f"{path} has an array of dtype {X.dtype}; store plain numbers.")
         if y is not None and y.shape[:1] != X.shape[:1]:
-            raise ValueError(
+            raise InputError(
                 f"{path} has {X.shape[0]} rows but labels of shape {y.shape}; give each row one."
             )
         if y is not None:

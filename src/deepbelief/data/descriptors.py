@@ -3,6 +3,7 @@
 import numpy as np
 
 from deepbelief.data.images import require_images_extra
+from deepbelief.messages import InputError
 
 MIN_SIDE = 16
 _ORIENTATIONS = 8
@@ -39,7 +40,7 @@ def dense_descriptors(
     from skimage.util import view_as_windows
 
     if (step is not None and step < 1) or max_side < MIN_SIDE:
-        raise ValueError(f"step must be at least 1 and max_side at least {MIN_SIDE}.")
+        raise InputError(f"step must be at least 1 and max_side at least {MIN_SIDE}.")
     grey = _grey(np.asarray(image))
     if max(grey.shape) > max_side:
         scale = max_side / max(grey.shape)
@@ -63,12 +64,12 @@ def _grey(image: np.ndarray) -> np.ndarray:
 
     channels = image.shape[2] if image.ndim == 3 else 1
     if image.ndim not in (2, 3) or channels not in (1, 3, 4) or min(image.shape[:2]) < MIN_SIDE:
-        raise ValueError(
+        raise InputError(
             f"An image has shape {image.shape}; it must be (height, width) or (height, width, "
             f"1, 3 or 4 channels), and at least {MIN_SIDE} pixels a side."
         )
     if image.dtype.kind not in "biuf" or not np.isfinite(image).all():
-        raise ValueError("An image has pixels that are not finite numbers; fill or remove them.")
+        raise InputError("An image has pixels that are not finite numbers; fill or remove them.")
     pixels = image.astype(np.float32)
     if channels == 4:
         # Only the values tell whether floats and wide integers run to 1 or to 255.

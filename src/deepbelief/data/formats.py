@@ -12,10 +12,10 @@ from typing import Any
 
 import pandas as pd
 
-from deepbelief.coding import limits
 from deepbelief.coding.cells.categories import name_key
 from deepbelief.coding.cells.spelling import KINDS, Kind, Spelling
-from deepbelief.messages import either
+from deepbelief.coding.schema import limits
+from deepbelief.messages import InputError, either
 
 
 def option(name: str) -> str:
@@ -73,12 +73,12 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
-            raise ValueError(f"{option('decimal')} takes '.' or ',', not {self.decimal!r}.")
+            raise InputError(f"{option('decimal')} takes '.' or ',', not {self.decimal!r}.")
         if isinstance(self.missing, str):
-            raise ValueError(f"{option('missing')} takes a list, such as [{self.missing!r}].")
+            raise InputError(f"{option('missing')} takes a list, such as [{self.missing!r}].")
         for kind in self.kinds.values():
             if not isinstance(kind, Spelling) and kind not in KINDS:
-                raise ValueError(f"{kind!r} is no kind of column; use one of {', '.join(KINDS)}.")
+                raise InputError(f"{kind!r} is no kind of column; use one of {', '.join(KINDS)}.")
 
     @classmethod
     def like(cls, model: Any, **options: Any) -> "ReadOptions":
@@ -136,7 +136,7 @@ def reading(path: Path | str, what: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__
-        raise ValueError(
+        raise InputError(
             f"{path} is damaged or is not {what} ({cause}); export or copy it again."
         ) from error
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from deepbelief.coding import limits
+from deepbelief.coding.schema import limits
 from deepbelief.data.formats import reading
+from deepbelief.messages import InputError
 
 SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm"}
 
@@ -19,7 +20,7 @@ _SAMPLE_FORMAT = 339  # The TIFF tag, which is 2 for signed whole numbers.
 def require_images_extra() -> None:
     """Raise ValueError unless the packages that handle images are installed."""
     if find_spec("skimage") is None:
-        raise ValueError("Images need scikit-image; run: pip install 'deepbelief[images]'.")
+        raise InputError("Images need scikit-image; run: pip install 'deepbelief[images]'.")
 
 
 def read_images(path: Path) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
@@ -38,13 +39,13 @@ def read_images(path: Path) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
     folder = path if path.is_dir() else path.parent
     files = image_files(path) if path.is_dir() else [Path(path.name)]
     if not files:
-        raise ValueError(
+        raise InputError(
             f"The folder {path} holds no images, idx or Parquet files; to read a table, name its "
             "file."
         )
     loose = [file for file in files if len(file.parts) == 1]
     if 0 < len(loose) < len(files):
-        raise ValueError(
+        raise InputError(
             f"{folder / loose[0]} lies outside the class subfolders; move it into one or remove it."
         )
     require_images_extra()

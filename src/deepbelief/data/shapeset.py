@@ -4,6 +4,8 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from deepbelief.messages import InputError
+
 SIZE = 32
 SHAPES = ("triangle", "parallelogram", "ellipse")
 _CONTENTS = [(shape,) for shape in range(3)] + list(combinations_with_replacement(range(3), 2))
@@ -37,7 +39,7 @@ def make_shapeset(
         Positions in `CLASSES`: three single shapes, then six unordered pairs.
     """
     if n_samples < 1:
-        raise ValueError(f"n_samples must be at least 1, not {n_samples}.")
+        raise InputError(f"n_samples must be at least 1, not {n_samples}.")
     rng = np.random.default_rng(random_state)
     blocks = [_draw(rng, min(_BLOCK, n_samples - start)) for start in range(0, n_samples, _BLOCK)]
     images, labels = zip(*blocks, strict=True)

@@ -14,6 +14,7 @@ from deepbelief.data.datasets import find_dataset, local_sets
 from deepbelief.data.formats import DEFAULT_OPTIONS, ReadOptions
 from deepbelief.data.tables import Form, read_table
 from deepbelief.data.tables.parquet import parquet_files
+from deepbelief.messages import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,7 @@ def load_as(
 ) -> Dataset:
     """``load_data``, with a table in one of the forms of ``read_table``."""
     if part not in ("train", "test"):
-        raise ValueError(f"The part must be 'train' or 'test', not {part!r}.")
+        raise InputError(f"The part must be 'train' or 'test', not {part!r}.")
     if str(source) == "-":
         return Dataset(read_table("-", options, form, **more))
     found = Path(source) if source and Path(source).exists() else find_dataset(str(source), part)
@@ -97,7 +98,7 @@ def load_as(
     if found.suffix.lower() in (".npy", ".npz"):
         return _from_arrays(arrays.read_numpy(found, part), options)
     if "idx3-ubyte" in found.name or "idx1-ubyte" in found.name:
-        raise ValueError(f"{found} is one file of an idx data set; name its folder instead.")
+        raise InputError(f"{found} is one file of an idx data set; name its folder instead.")
     return Dataset(read_table(found, options, form, **more))
 
 
@@ -141,7 +142,7 @@ def _part_of(path: Path, part: arrays.Part, files: list[Path]) -> Path:
     if len(chosen) != 1 and all(part in words for words in names.values()):
         return path
     if len(chosen) != 1:
-        raise ValueError(
+        raise InputError(
             f"{path} has no {part} part; add a folder {part} that holds it, or name what to read."
         )
     return chosen[0]

@@ -15,17 +15,19 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from deepbelief.coding import remarks, storage, targets
-from deepbelief.coding.columns import Columns
-from deepbelief.coding.summary import Summary
+from deepbelief.coding import targets
+from deepbelief.coding.schema import remarks
+from deepbelief.coding.schema.columns import Columns
+from deepbelief.coding.schema.summary import Summary
 from deepbelief.estimators import rules
-from deepbelief.messages import data_warnings, warn_of_data
+from deepbelief.messages import InputError, data_warnings, warn_of_data
 from deepbelief.persistence import archive
 from deepbelief.persistence.tags import State
-from deepbelief.training import cluster
-from deepbelief.training.devices import find_device
-from deepbelief.training.replicas import Replicas
-from deepbelief.training.rows import Examples, Rows
+from deepbelief.rows import storage
+from deepbelief.rows.views import Examples, Rows
+from deepbelief.runtime import cluster
+from deepbelief.runtime.devices import find_device
+from deepbelief.runtime.replicas import Replicas
 from deepbelief.training.run import Run, identity
 from deepbelief.training.update import Plan
 
@@ -147,10 +149,10 @@ class Model(BaseEstimator):
     def _feature_names(self, count: int, input_features: Any) -> np.ndarray:
         """The names of ``count`` outputs. The inputs' names, if given, must be the known ones."""
         if input_features is not None and len(input_features) != self.n_features_in_:
-            raise ValueError("input_features should have length equal to the number of features.")
+            raise InputError("input_features should have length equal to the number of features.")
         known = self.columns_.names
         if input_features is not None and known is not None and list(input_features) != known:
-            raise ValueError("input_features is not equal to feature_names_in_.")
+            raise InputError("input_features is not equal to feature_names_in_.")
         return np.array([f"{type(self).__name__.lower()}{i}" for i in range(count)], dtype=object)
 
 
@@ -225,7 +227,7 @@ class Trainable(Model):
         Replicas.find(self.device, self.n_devices)
         given = [name for name in _TIED_TO_THE_RATE if not is_auto(getattr(self, name, "auto"))]
         if given and not isinstance(self.optimizer, str):
-            raise ValueError(
+            raise InputError(
                 f"An optax optimizer has its own rate, schedule and weight decay: leave {given[0]} "
                 "at 'auto', and give it to the optimizer."
             )
@@ -319,7 +321,7 @@ class Trainable(Model):
         share = chosen(self.validation_fraction, min(fraction, _MOST_HELD_OUT / len(strata)))
         folds = [fold for fold in targets.folds(strata, run.rng("folds"), share) if len(fold)]
         if not folds and not is_auto(self.early_stopping):
-            raise ValueError("There are too few rows to hold any out: set early_stopping=False.")
+            raise InputError("There are too few rows to hold any out: set early_stopping=False.")
         return folds
 
     def _hold_out(

@@ -6,14 +6,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from deepbelief.coding.containers import eager
+from deepbelief.coding.schema.containers import eager
 from deepbelief.coding.unit_coding import UnitCoding, no_values
 from deepbelief.core.records import Tree
 from deepbelief.estimators import rules
 from deepbelief.estimators.base import Trainable, all_or_nothing, rng_from, working_dtype
 from deepbelief.persistence.tags import State
-from deepbelief.training.mapping import map_rows
-from deepbelief.training.rows import (
+from deepbelief.rows.views import (
     Computed,
     Examples,
     Rows,
@@ -23,6 +22,7 @@ from deepbelief.training.rows import (
     held,
     take,
 )
+from deepbelief.runtime.mapping import map_rows
 from deepbelief.training.run import Run
 
 IMPOSSIBLE_CELL = -100.0

@@ -11,8 +11,9 @@ import optax
 
 from deepbelief.coding.cells.spelling import KINDS
 from deepbelief.coding.unit_coding import UNIT_KINDS
-from deepbelief.core.network import ACTIVATIONS
-from deepbelief.core.stack import SCHEDULES
+from deepbelief.core.boltzmann.stack import SCHEDULES
+from deepbelief.core.feedforward.network import ACTIVATIONS
+from deepbelief.messages import InputError
 
 
 class Rule(NamedTuple):
@@ -159,7 +160,7 @@ def check(name: str, value: Any, owner: str, rule: Rule | None = None) -> None:
     """Raise a ValueError that says what the parameter may be."""
     rule = rule or RULES[name]
     if not rule.accepts(value):
-        raise ValueError(f"The {name} of {owner} must be {rule.words}, not {value!r}.")
+        raise InputError(f"The {name} of {owner} must be {rule.words}, not {value!r}.")
 
 
 def check_count(name: str, value: Any, owner: str, least: int = 1) -> None:

@@ -18,6 +18,7 @@ import safetensors
 import safetensors.numpy
 
 from deepbelief.core.records import aligned_copy
+from deepbelief.messages import InputError
 from deepbelief.persistence import tags
 from deepbelief.persistence.checksum import checksum
 from deepbelief.persistence.migrations import FORMAT_VERSION, migrated
@@ -78,7 +79,7 @@ def pack(value: Any, path: str, tensors: dict[str, np.ndarray]) -> Any:
         return {"tag": tag, "fields": attributes(_field_names(cls)), "state": attributes(state)}
     if (described := stand_in(value)) is not None:
         return pack(described, path, tensors)
-    raise ValueError(
+    raise InputError(
         f"{path} holds a {cls.__name__} from {cls.__module__.partition('.')[0]}, which cannot be "
         "saved: a file holds only deepbelief's estimators and plain values."
     )
@@ -108,13 +109,13 @@ def unpack(node: Any, tensors: dict[str, np.ndarray]) -> Any:
         case {"tag": tag, "fields": fields, "state": state}:
             cls = tags.CLASSES.get(tag)
             if cls is None or not all(map(_FITTED.fullmatch, state)):
-                raise ValueError(f"it describes an unknown kind of {tag!r}")
+                raise InputError(f"it describes an unknown kind of {tag!r}")
             instance = cls(**dict(zip(fields, each(fields.values()), strict=True)))
             if state:
                 vars(instance).update(zip(state, each(state.values()), strict=True))
             return instance
         case dict():
-            raise ValueError("its description is malformed")
+            raise InputError("its description is malformed")
     return node
 
 
@@ -151,18 +152,18 @@ def read(path: str | os.PathLike[str], kind: str) -> Any:
         with safetensors.safe_open(path, framework="numpy") as file:
             text = (file.metadata() or {}).get(_HEADER_KEY)
             if text is None:
-                raise ValueError("it is a safetensors file from another program")
+                raise InputError("it is a safetensors file from another program")
             header = json.loads(text)
             if header["kind"] != kind:
-                raise ValueError(f"it is a {header['kind']} file")
+                raise InputError(f"it is a {header['kind']} file")
             if header["format_version"] > FORMAT_VERSION:
-                raise ValueError(
+                raise InputError(
                     f"it has the newer format version {header['format_version']}, and this "
                     f"deepbelief reads up to {FORMAT_VERSION}; upgrade deepbelief"
                 )
             tensors = {name: aligned_copy(file.get_tensor(name)) for name in file.keys()}  # noqa: SIM118
         if header["sha256"] != checksum(header["content"], tensors):
-            raise ValueError("it is damaged (its checksum does not match)")
+            raise InputError("it is damaged (its checksum does not match)")
         return unpack(migrated(header["content"], tensors, header["format_version"]), tensors)
     except safetensors.SafetensorError as error:
         reason = f"it is truncated or not a safetensors file ({error})"
@@ -170,4 +171,4 @@ def read(path: str | os.PathLike[str], kind: str) -> Any:
         reason = str(error)
     except (LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         reason = f"its description is malformed ({error!r})"
-    raise ValueError(f"Cannot read {os.fspath(path)} as a deepbelief {kind}: {reason}.")
+    raise InputError(f"Cannot read {os.fspath(path)} as a deepbelief {kind}: {reason}.")

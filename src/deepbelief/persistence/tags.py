@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from deepbelief.core.annealing import Partition
-from deepbelief.core.autoregressive import Shape, Weights
-from deepbelief.core.docnade import Topics
-from deepbelief.core.gaussian import Normal
+from deepbelief.core.autoregressive.docnade import Topics
+from deepbelief.core.autoregressive.gaussian import Normal
+from deepbelief.core.autoregressive.network import Shape, Weights
+from deepbelief.core.boltzmann.annealing import Partition
+from deepbelief.core.feedforward.network import Dense, Ensemble, Wiring
 from deepbelief.core.mixture import Components
-from deepbelief.core.network import Dense, Ensemble, Wiring
 from deepbelief.core.units import Block, Units
 
 T = TypeVar("T")

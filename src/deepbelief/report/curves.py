@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from deepbelief.messages import listing
+from deepbelief.messages import InputError, listing
 from deepbelief.report.drawing import BLUE, ORANGE, axes, legend
 from deepbelief.report.inputs import inner, require
 
@@ -50,7 +50,7 @@ def plot_learning_curves(
     if phase is None:
         phase = [name for name, table in known.items() if table["kept"].any()][-1]
     if phase not in known:
-        raise ValueError(f"There is no phase {phase!r}; the phases are {listing(list(known))}.")
+        raise InputError(f"There is no phase {phase!r}; the phases are {listing(list(known))}.")
     table = known[phase]
     require(metric in table, model, f"recorded no {metric!r} in {phase}")
     ax = axes(ax)

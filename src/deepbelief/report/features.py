@@ -12,8 +12,9 @@ from sklearn.base import is_regressor
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
-from deepbelief.estimators.mixture import BernoulliMixture
+from deepbelief.estimators.density.mixture import BernoulliMixture
 from deepbelief.estimators.rules import check_count
+from deepbelief.messages import InputError
 from deepbelief.report.drawing import BLUE, GREY, axes, colorbar, legend, literal, sheet, word_lists
 from deepbelief.report.inputs import image_shape, inner, require, some_rows
 
@@ -165,9 +166,9 @@ def plot_features(
     count = depth(model)
     require(count, model, "gives no features")
     if not -count <= layer < count:
-        raise ValueError(f"There is no hidden layer {layer}; the model has {count}.")
+        raise InputError(f"There is no hidden layer {layer}; the model has {count}.")
     if method not in ("pca", "tsne"):
-        raise ValueError(f"method must be 'pca' or 'tsne', not {method!r}.")
+        raise InputError(f"method must be 'pca' or 'tsne', not {method!r}.")
     X, y = some_rows(X, y, _MOST_POINTS)
     points = _flattened(_layer_output(model, X, layer % count), method)
     ax = axes(ax)

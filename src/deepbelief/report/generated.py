@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from deepbelief.coding.columns import Columns
+from deepbelief.coding.schema.columns import Columns
 from deepbelief.report.drawing import BLUE, GREY, axes, bars, legend, literal, sheet, word_lists
 from deepbelief.report.inputs import image_shape, inner, require, some_rows
-from deepbelief.training.rows import BLOCK_CELLS, take
+from deepbelief.rows.views import BLOCK_CELLS, take
 
 _MOST_PANELS, _MOST_BARS, _MOST_ROWS = 9, 20, 1000
 _YEAR = 365.2425 * 86400

@@ -14,12 +14,12 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
 from deepbelief.coding import targets
-from deepbelief.coding.containers import as_table, container_of, into
+from deepbelief.coding.schema.containers import as_table, container_of, into
 from deepbelief.messages import data_warnings
 from deepbelief.report.drawing import axes, bars, colorbar
 from deepbelief.report.inputs import image_shape, inner, require, some_rows
 from deepbelief.report.predictions import numeric_targets
-from deepbelief.training.rows import BLOCK_CELLS
+from deepbelief.rows.views import BLOCK_CELLS
 
 _MOST_GROUPS, _MOST_BARS, _MOST_PATCHES_A_SIDE = 64, 15, 14
 _CELLS_A_TRIAL = 2**17

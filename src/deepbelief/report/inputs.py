@@ -11,10 +11,11 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from deepbelief.coding.feature_coding import FeatureCoding
-from deepbelief.training.rows import spread
+from deepbelief.messages import InputError
+from deepbelief.rows.views import spread
 
 
-class NotApplicableError(ValueError):
+class NotApplicableError(InputError):
     """The plot makes no sense for this model. The report leaves it out; other errors it raises."""
 
 
@@ -60,10 +61,10 @@ def some_rows(X: Any, y: Any, most: int) -> tuple[Any, Any]:
     if y is not None:
         y = y.toarray() if sparse.issparse(y) else np.asarray(y)
         if y.shape[:1] != index.shape:
-            raise ValueError(f"X has {len(index)} rows, but y has the shape {y.shape}.")
+            raise InputError(f"X has {len(index)} rows, but y has the shape {y.shape}.")
         index = index[~pd.isna(y).any(axis=tuple(range(1, y.ndim)))]
     if not index.size:
-        raise ValueError("X has no rows." if y is None else "No row has a target.")
+        raise InputError("X has no rows." if y is None else "No row has a target.")
     index = index[spread(len(index), most)]
     rows = _safe_indexing(X.tocsr() if sparse.issparse(X) else X, index)
     return rows, None if y is None else y[index]

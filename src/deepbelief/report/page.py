@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from deepbelief.messages import data_warnings
+from deepbelief.messages import InputError, data_warnings
 from deepbelief.report.drawing import shorten
 from deepbelief.report.gallery import pictures
 from deepbelief.report.inputs import inner, n_rows, some_rows
@@ -155,7 +155,7 @@ def html_report(model: Any, X: Any = None, y: Any = None, *, title: str | None =
     """
     network = inner(model)
     if X is None and y is not None:
-        raise ValueError("y was given without X.")
+        raise InputError("y was given without X.")
     title = f"{type(model).__name__} report" if title is None else title
     tables = [_table("Summary", _summary(model)), _table("Columns, as read", _readings(network))]
     with data_warnings(1):

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from sklearn.base import is_classifier, is_regressor
 
 from deepbelief.coding import targets
+from deepbelief.messages import InputError
 from deepbelief.report.drawing import BLUE, GREY, axes, literal
 from deepbelief.report.inputs import require, some_rows
 
@@ -69,7 +70,7 @@ def numeric_targets(model: Any, y: Any, predicted: np.ndarray) -> np.ndarray:
     y = targets.numbers(y, len(predicted), type(model).__name__).reshape(len(predicted), -1)
     if y.size != predicted.size:
         count = predicted.size // len(predicted)
-        raise ValueError(f"y has {y.shape[1]} targets, but the model predicts {count}.")
+        raise InputError(f"y has {y.shape[1]} targets, but the model predicts {count}.")
     return y
 
 
@@ -95,7 +96,7 @@ def plot_predicted(model: Any, X: Any, y: Any, *, target: int = 0, ax: Axes | No
     predicted = model.predict(X)
     y = numeric_targets(model, y, predicted)
     if not 0 <= target < y.shape[1]:
-        raise ValueError(f"There is no target {target}; the model has {y.shape[1]}.")
+        raise InputError(f"There is no target {target}; the model has {y.shape[1]}.")
     if len(names) != y.shape[1]:
         names = [f"target {index}" for index in range(y.shape[1])]
     points = y[:, target], predicted.reshape(y.shape)[:, target]

@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold
 from sklearn.utils import _safe_indexing
 
 from deepbelief.coding import targets
-from deepbelief.messages import data_warnings
+from deepbelief.messages import InputError, data_warnings
 
 
 def _label_figures(truth: np.ndarray, guess: np.ndarray) -> dict[str, float]:
@@ -49,7 +49,7 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Any) -> dict[str, flo
         rmse = metrics.root_mean_squared_error(y, predicted)
         return {"r2": metrics.r2_score(y, predicted) if len(y) > 1 else np.nan, "rmse": rmse}
     if not hasattr(model, "score_samples"):
-        raise ValueError(f"This {owner} has no likelihood and makes no predictions to evaluate.")
+        raise InputError(f"This {owner} has no likelihood and makes no predictions to evaluate.")
     extra = {"perplexity": model.perplexity(X)} if hasattr(model, "perplexity") else {}
     return {"log_likelihood": model.score(X), **extra}
 
@@ -68,7 +68,7 @@ def cross_validate(
     """
     n_rows = np.shape(X)[0]
     if not 2 <= n_folds <= n_rows:
-        raise ValueError(f"The number of folds must be from 2 to the {n_rows} rows, not {n_folds}.")
+        raise InputError(f"The number of folds must be from 2 to the {n_rows} rows, not {n_folds}.")
     scores, baselines = [], []
     for fitting, testing in KFold(n_folds, shuffle=True, random_state=0).split(np.arange(n_rows)):
         (X_fit, y_fit, prior_fit), (X_test, y_test, prior_test) = (

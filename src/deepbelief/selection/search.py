@@ -15,7 +15,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid, StratifiedKFold
 from sklearn.pipeline import Pipeline
 
-from deepbelief.messages import DataWarning
+from deepbelief.messages import DataWarning, InputError
 
 _CONNECTION_SECONDS = 20
 
@@ -79,7 +79,7 @@ def compare(candidates: list[Any], X: Any, y: Any, n_folds: int, **fit_options: 
     for candidate in candidates:
         candidate._check_parameters()
     if not hasattr(candidates[0], "score"):
-        raise ValueError(f"This {type(candidates[0]).__name__} has no score to compare.")
+        raise InputError(f"This {type(candidates[0]).__name__} has no score to compare.")
     kind = StratifiedKFold if is_classifier(candidates[0]) else KFold
     # As a pipeline's one step, whole estimators are the values, with all that a recipe gave them.
     search = GridSearchCV(
@@ -95,10 +95,10 @@ def compare(candidates: list[Any], X: Any, y: Any, n_folds: int, **fit_options: 
         try:
             search.fit(X, y, **{f"model__{name}": value for name, value in fit_options.items()})
         except ValueError as error:  # When every fit fails, its last line is the last fit's error.
-            raise ValueError(f"No trial succeeded. {str(error).strip().splitlines()[-1]}") from None
+            raise InputError(f"No trial succeeded. {str(error).strip().splitlines()[-1]}") from None
     results = search.cv_results_
     if np.isnan(results["mean_test_score"]).all():
-        raise ValueError("No trial has a score in every fold; try lower rates or fewer folds.")
+        raise InputError("No trial has a score in every fold; try lower rates or fewer folds.")
     return results
 
 

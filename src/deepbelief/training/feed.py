@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from deepbelief.training.replicas import Replicas
-from deepbelief.training.rows import BLOCK_CELLS, HELD_CELLS, Examples, gather
+from deepbelief.rows.views import BLOCK_CELLS, HELD_CELLS, Examples, gather
+from deepbelief.runtime.replicas import Replicas
 
 RUN_CELLS = 2**16
 """Large data is shuffled in runs of neighbouring rows with about this many cells."""

@@ -14,12 +14,12 @@ import numpy as np
 from deepbelief.core.objective import Objective
 from deepbelief.core.randomness import new_key
 from deepbelief.core.records import Tree, aligned_copy
-from deepbelief.training import cluster, compiled
-from deepbelief.training.devices import find_device
+from deepbelief.rows.views import Examples, spread
+from deepbelief.runtime import cluster, compiled
+from deepbelief.runtime.devices import find_device
+from deepbelief.runtime.replicas import Replicas
 from deepbelief.training.feed import Feed
 from deepbelief.training.monitor import Monitor, measurer
-from deepbelief.training.replicas import Replicas
-from deepbelief.training.rows import Examples, spread
 from deepbelief.training.run import Run
 from deepbelief.training.update import Chunk, Penalties, Plan, initial_state, run_chunk
 

@@ -11,13 +11,14 @@ import numpy as np
 from deepbelief.core.objective import Batch, Objective
 from deepbelief.core.randomness import new_key
 from deepbelief.core.records import Tree, aligned_copy, wide_jit
-from deepbelief.training import compiled
-from deepbelief.training.mapping import block_size, padded
-from deepbelief.training.rows import Examples, take
+from deepbelief.messages import InputError
+from deepbelief.rows.views import Examples, take
+from deepbelief.runtime import compiled
+from deepbelief.runtime.mapping import block_size, padded
 from deepbelief.training.update import Plan
 
 
-class DivergenceError(ValueError):
+class DivergenceError(InputError):
     """Training made the model worse without bound."""
 
 

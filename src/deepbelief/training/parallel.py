@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from joblib import cpu_count
 
-from deepbelief.training import cluster
-from deepbelief.training.devices import for_other_threads
+from deepbelief.runtime import cluster
+from deepbelief.runtime.devices import for_other_threads
 from deepbelief.training.run import Run
 
 T = TypeVar("T")

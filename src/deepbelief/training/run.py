@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from deepbelief.messages import InputError
 from deepbelief.persistence import archive
-from deepbelief.training import cluster
+from deepbelief.runtime import cluster
 
 CHECKPOINT_SECONDS = 5.0
 """The least time between two checkpoints within a phase."""
@@ -42,7 +43,7 @@ class Checkpoint:
             self.content = archive.read(path, "checkpoint")
         self.content = cluster.agreed(self.content)
         if self.content["fingerprint"] != fingerprint:
-            raise ValueError(
+            raise InputError(
                 f"The checkpoint {os.fspath(path)} was made with other data or settings: repeat "
                 "the original call, or delete the file or name another to start afresh."
             )

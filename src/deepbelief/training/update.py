@@ -13,6 +13,7 @@ from jax import Array, lax, random
 
 from deepbelief.core.objective import Batch, Objective
 from deepbelief.core.records import Tensor, Tree, wide_jit
+from deepbelief.messages import InputError
 
 _DIRECTIONS = {"sgd": optax.identity(), "adam": optax.scale_by_adam()}
 
@@ -81,7 +82,7 @@ def _users_update(optimizer: Any, gradient: Tree, state: State, loss: Array) -> 
     except TypeError as error:
         if "keyword-only argument" not in str(error):
             raise
-        raise ValueError(
+        raise InputError(
             f"The optimizer needs more than each batch's gradient and loss ({error}); use one "
             "without a line search."
         ) from None

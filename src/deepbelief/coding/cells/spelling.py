@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deepbelief.messages import quoted
+from deepbelief.messages import InputError, quoted
 from deepbelief.persistence.tags import saved_as
 
 Kind = Literal["number", "category", "date", "time", "duration"]
@@ -48,7 +48,7 @@ class Spelling:
         return cls(kind, unit=None)
 
 
-class CellError(ValueError):
+class CellError(InputError):
     """A cell cannot be read. ``row`` counts from 0."""
 
     def __init__(self, name: Any, value: str, row: int, problem: str) -> None:

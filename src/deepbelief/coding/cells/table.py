@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from deepbelief.coding.cells import dates, text, typed
 from deepbelief.coding.cells.spelling import CellError, Spelling, UnsettledError, Values
 from deepbelief.coding.cells.text import Settled
-from deepbelief.messages import either
+from deepbelief.messages import InputError, either
 
 _ATTRIBUTE = "deepbelief"
 _OPEN = Settled()
@@ -96,7 +96,7 @@ def _as_it_was_written(column: pd.Series, found: Spelling) -> pd.Series:
     if spelling.kind == "category" or (spelling.kind == "number") != (found.kind == "number"):
         return column  # It has been changed since.
     if found.hides_points:
-        raise ValueError(
+        raise InputError(
             f"Column {column.name!r} was read with decimal points, but the model's had commas; "
             "read the file again with ReadOptions(decimal=...)."
         )

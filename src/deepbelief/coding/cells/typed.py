@@ -14,7 +14,7 @@ from deepbelief.coding.cells import clocks, dates, numbers, text
 from deepbelief.coding.cells.categories import category_key, truth
 from deepbelief.coding.cells.spelling import Spelling, Values
 from deepbelief.coding.cells.text import Settled
-from deepbelief.messages import either, quoted
+from deepbelief.messages import InputError, either, quoted
 
 _TEXT = pa.large_string()
 
@@ -32,7 +32,7 @@ def as_arrow(column: pd.Series) -> Any:
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.to_timestamp()
     if types.is_complex_dtype(column):
-        raise ValueError(f"Column {quoted(column.name)} holds complex numbers; give real ones.")
+        raise InputError(f"Column {quoted(column.name)} holds complex numbers; give real ones.")
     if isinstance(column.dtype, np.dtype):
         is_wide = column.dtype == np.longdouble
         column = column.astype(np.float64 if is_wide else column.dtype.newbyteorder("="))
@@ -132,7 +132,7 @@ def read(
         return column.to_numpy(np.float64), Spelling()
     array = as_arrow(column)
     if pa.types.is_nested(array.type) and kind != "category":
-        raise ValueError(
+        raise InputError(
             f"Column {quoted(column.name)} holds lists of several lengths; give each the same, or "
             f"leave the column out with {either('columns=', '--drop')}."
         )

@@ -6,17 +6,18 @@ from typing import Literal
 
 import pandas as pd
 
-from deepbelief.coding import nested, storage
 from deepbelief.coding.cells import typed
 from deepbelief.coding.cells.categories import name_key
 from deepbelief.coding.cells.spelling import CellError, Spelling
 from deepbelief.coding.cells.table import Source, attach_spellings, read_columns, with_habits
 from deepbelief.coding.cells.text import Settled
-from deepbelief.coding.containers import natural
+from deepbelief.coding.schema import nested
+from deepbelief.coding.schema.containers import natural
 from deepbelief.data.formats import DEFAULT_OPTIONS, RawTable, ReadOptions
 from deepbelief.data.tables import layout, parquet, stray_rows, workbooks
 from deepbelief.data.tables.delimited import read_delimited
-from deepbelief.messages import quoted
+from deepbelief.messages import InputError, quoted
+from deepbelief.rows import storage
 
 Form = Literal["values", "typed", "written"]
 
@@ -73,7 +74,7 @@ def read_table(
     try:
         values, spellings = _converted(sources, options, table.separator == ";")
     except CellError as error:
-        raise ValueError(error.at(table.place(error.row))) from None
+        raise InputError(error.at(table.place(error.row))) from None
     parsed = pd.DataFrame({name: values[name] for name in spellings}, copy=False)
     if table.has_header and not parsed.empty and _has_layout(path):
         stray_rows.refuse_more_headers(parsed, table.place, options)
@@ -101,7 +102,7 @@ def _read_raw(path: str | Path, options: ReadOptions, form: Form) -> RawTable:
     else:
         table = read_delimited(file, options, all_text=form == "written")
     if not table.columns or table.columns[0].empty:
-        raise ValueError(f"{file or 'Standard input'} has no rows of data; check the export.")
+        raise InputError(f"{file or 'Standard input'} has no rows of data; check the export.")
     if options.names and table.has_header:
         table.names = layout.names_for(len(table.names), not table.names[-1].strip(), options)
     return table
@@ -121,13 +122,13 @@ def _sources(table: RawTable, options: ReadOptions) -> dict[str, Source]:
         given = " ".join(written.split())
         name = given or str(position)
         if options.parses(name) and position - 1 in table.faults:
-            raise ValueError(table.faults[position - 1])
+            raise InputError(table.faults[position - 1])
         # Separators at the ends of lines leave a column with neither name nor values.
         spare = not given and name not in options.expected_names and position > 1
         if spare and (table.has_header or position == len(table.names)) and _is_blank(column):
             continue
         if name_key(name) in seen and options.parses(name):
-            raise ValueError(f"Two columns are named {quoted(name)}; rename or remove one of them.")
+            raise InputError(f"Two columns are named {quoted(name)}; rename or remove one of them.")
         while name_key(name) in seen:
             name = f"{name} ({position})"
         seen.add(name_key(name))

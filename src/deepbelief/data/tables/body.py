@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from deepbelief.coding import limits
 from deepbelief.coding.cells.shapes import characters
+from deepbelief.coding.schema import limits
 from deepbelief.data.tables import lines
 from deepbelief.data.tables.layout import GAPS, Row
 from deepbelief.data.tables.plain import NOTHING_PLAIN, PlainColumns

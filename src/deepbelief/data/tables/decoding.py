@@ -16,16 +16,17 @@ from typing import Any
 import pyarrow as pa
 import webencodings
 
-from deepbelief.coding import limits
+from deepbelief.coding.schema import limits
 from deepbelief.data.formats import option, reading
+from deepbelief.messages import InputError
 
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 _PIECE_BYTES = 2**20
 
 
-def not_text(name: str, encoding: str) -> ValueError:
-    return ValueError(
+def not_text(name: str, encoding: str) -> InputError:
+    return InputError(
         f"{name} is not {encoding} text; name its encoding, such as cp1252 or utf-16, with "
         f"{option('encoding')}, or save it as UTF-8."
     )
@@ -36,7 +37,7 @@ def open_utf8(path: Path | None, name: str, encoding: str) -> pa.NativeFile:
     try:
         "".encode(encoding)
     except LookupError:
-        raise ValueError(
+        raise InputError(
             f"{encoding!r} is no text encoding; give {option('encoding')} a name such as cp1252."
         ) from None
     codec = codecs.lookup(encoding)
@@ -67,7 +68,7 @@ def _decompressed(file: Any, path: Path) -> Any:
         names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
         if len(names) == 1:
             return archive.open(names[0])
-    raise ValueError(f"{path} holds {len(names)} files; unpack it and name one of them.")
+    raise InputError(f"{path} holds {len(names)} files; unpack it and name one of them.")
 
 
 def _pieces(stream: Any, file: Any, file_size: int, name: str) -> Iterator[bytes]:

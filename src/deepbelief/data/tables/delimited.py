@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from deepbelief.coding import limits
+from deepbelief.coding.schema import limits
 from deepbelief.data.formats import RawTable, ReadOptions
 from deepbelief.data.tables import formulas, layout, lines
 from deepbelief.data.tables.body import Body, holds

@@ -11,7 +11,7 @@ import pandas as pd
 from deepbelief.coding.cells import dates, numbers, text
 from deepbelief.coding.cells.categories import name_key
 from deepbelief.data.formats import ReadOptions
-from deepbelief.messages import either
+from deepbelief.messages import InputError, either
 
 HEAD_ROWS = 100
 GAPS = frozenset([*text.MISSING, *text.PLACEHOLDERS])
@@ -87,7 +87,7 @@ def find_header(head: list[Row], options: ReadOptions) -> int | None:
     looks = (look(grid[best, typed]) and not look(following) for look in (_counts_up, _are_years))
     if n_words or (len(following) and any(looks)):
         advice = either("ReadOptions(header=...)", "--header or --no-header")
-        raise ValueError(
+        raise InputError(
             f"Line {head[best].number} could be column names or data; say which with {advice}."
         )
     return None
@@ -108,7 +108,7 @@ def names_for(width: int, last_is_empty: bool, options: ReadOptions) -> list[str
                 return [*names, *[""] * spare]
     if options.names:
         widths = " or ".join(map(str, dict.fromkeys(map(len, options.names))))
-        raise ValueError(
+        raise InputError(
             f"The table has {width} columns, where {widths} are expected; check "
             "that it has the layout of the training file."
         )

@@ -8,10 +8,11 @@ from contextlib import contextmanager
 
 import pyarrow as pa
 
-from deepbelief.coding import limits
 from deepbelief.coding.cells.text import is_value
+from deepbelief.coding.schema import limits
 from deepbelief.data.formats import option
 from deepbelief.data.tables.layout import Row, extent
+from deepbelief.messages import InputError
 
 # Commas come last because they also occur in numbers and prose.
 _SEPARATORS = "\t;|,"
@@ -30,7 +31,7 @@ def lines_of(file: pa.NativeFile, name: str, start: int = 0) -> Iterator[str]:
 def checked_separator(separator: str) -> str:
     separator = _SEPARATOR_NAMES.get(separator, separator)
     if len(separator) != 1 or separator in '"\r\n':
-        raise ValueError(
+        raise InputError(
             f"{option('separator')} takes one character, 'tab' or 'space', not {separator!r}."
         )
     return separator
@@ -113,7 +114,7 @@ def rows_of(lines: Iterable[str], separator: str, name: str, first: int = 1) -> 
                 yield Row(number, cells, first + reader.line_num)
             number = first + reader.line_num
     except csv.Error as error:
-        raise ValueError(
+        raise InputError(
             f"{name} has a stray quote in line {number} ({error}); correct it."
         ) from None
 
@@ -133,7 +134,7 @@ def tidied(rows: Iterable[Row], width: int, needed: int) -> pa.NativeFile:
 def _evened(row: Row, width: int, needed: int) -> list[str]:
     filled, count = extent(row.cells), len(row.cells)
     if (filled and count < needed) or filled > width:
-        raise ValueError(
+        raise InputError(
             f"Line {row.number} has {count} cell{'s' * (count != 1)} where the table has {width}; "
             f"correct or remove that line, or give the separator with {option('separator')}."
         )

@@ -10,9 +10,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from deepbelief.coding import containers, limits, nested, storage
+from deepbelief.coding.schema import containers, limits, nested
 from deepbelief.data.formats import RawTable, reading
-from deepbelief.messages import listing
+from deepbelief.messages import InputError, listing
+from deepbelief.rows import storage
 
 SUFFIXES = (".parquet", ".pq")
 
@@ -45,7 +46,7 @@ def read_parquet(path: Path, spread: bool) -> RawTable:
             schemas.append(file.schema_arrow)
             sizes.append(file.metadata.num_rows)
         if differing := set(schemas[0].names) ^ set(schemas[-1].names):
-            raise ValueError(
+            raise InputError(
                 f"{paths[0]} and {each} differ in the columns {listing(sorted(differing))}, so "
                 "they are not one table; name one file."
             )

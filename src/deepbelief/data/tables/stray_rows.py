@@ -7,7 +7,7 @@ import pandas as pd
 
 from deepbelief.coding.cells.categories import Vocabulary, name_key
 from deepbelief.data.formats import ReadOptions
-from deepbelief.messages import either, listing
+from deepbelief.messages import InputError, either, listing
 
 _TOTAL_LABELS = {"total", "totals", "grand total", "sum"}
 _LEAST_ROWS, _ROWS_COMPARED = 5, 1000
@@ -20,7 +20,7 @@ def refuse_totals(frame: pd.DataFrame, place: Callable[[int], str]) -> None:
     numbers = frame.select_dtypes("number").astype(float)
     last = numbers.iloc[-1]
     if (np.isclose(numbers.iloc[:-1].sum(), last, rtol=1e-3) & (last != 0)).any():
-        raise ValueError(f"The table ends with totals in {place(len(frame) - 1)}; remove that row.")
+        raise InputError(f"The table ends with totals in {place(len(frame) - 1)}; remove that row.")
 
 
 def refuse_more_headers(
@@ -33,7 +33,7 @@ def refuse_more_headers(
     if is_text.all():
         again = frame[frame.iloc[:, 0] == frame.columns[0]]
         if frame.shape[1] > 1 and len(again := again[(again == frame.columns).all(axis=1)]):
-            raise ValueError(f"The header comes again in {place(again.index[0])}; remove that row.")
+            raise InputError(f"The header comes again in {place(again.index[0])}; remove that row.")
     if options.header or len(frame) < _LEAST_ROWS or frame.iloc[0, ~is_text].notna().any():
         return
     chance, words = 1.0, []
@@ -48,7 +48,7 @@ def refuse_more_headers(
     if len(words) < 2 or not (chance < 0.01 or len(set(words)) == 1):
         return
     if (Vocabulary(list(options.categories)).places(words) < 0).all():
-        raise ValueError(
+        raise InputError(
             f"The cells in {place(0)} ({listing(words, 3)}) occur nowhere else, and look like a "
             f"second header; remove that row, or keep it as data with "
             f"{either('ReadOptions(header=True)', '--header')}."

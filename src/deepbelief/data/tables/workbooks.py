@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from deepbelief.coding import limits
 from deepbelief.coding.cells import typed
 from deepbelief.coding.cells.categories import name_key
+from deepbelief.coding.schema import limits
 from deepbelief.data.formats import RawTable, ReadOptions, option, reading, require_room_to_unpack
 from deepbelief.data.tables import layout
+from deepbelief.messages import InputError
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls")
 
@@ -93,7 +94,7 @@ def _choose_sheet(
         known = {str(number): name for number, name in enumerate(names, 1)}
         known |= {name_key(name): name for name in names}
         if (name := known.get(name_key(wanted))) is None:
-            raise ValueError(
+            raise InputError(
                 f"{path} has no sheet {wanted!r}; give {option('sheet')} one of {names}."
             )
         return name, load(name)
@@ -103,7 +104,7 @@ def _choose_sheet(
         if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet
     }
     if not sheets:
-        raise ValueError(f"{path} shows no sheet of cells; give {option('sheet')} one of {names}.")
+        raise InputError(f"{path} shows no sheet of cells; give {option('sheet')} one of {names}.")
     counts = {
         name: [sum(cell != "" for cell in row) for row in sheet.to_python(nrows=layout.HEAD_ROWS)]
         for name, sheet in sheets.items()
@@ -111,7 +112,7 @@ def _choose_sheet(
     # A cover sheet has lines of text, but no rows of several cells.
     tables = [name for name in sheets if sum(count > 1 for count in counts[name]) > 1]
     if len(tables) > 1:
-        raise ValueError(
+        raise InputError(
             f"{path} has tables on the sheets {tables}; choose one with {option('sheet')}."
         )
     name = tables[0] if tables else max(sheets, key=lambda name: sum(counts[name]))

@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet
 
-from deepbelief.coding import nested
 from deepbelief.coding.cells import typed
-from deepbelief.coding.containers import into
+from deepbelief.coding.schema import nested
+from deepbelief.coding.schema.containers import into
 from deepbelief.data.tables import formulas
 from deepbelief.data.tables.decoding import OPENERS
 from deepbelief.data.tables.parquet import SUFFIXES
+from deepbelief.messages import InputError
 
 _TEXT = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".tab": "\t"}
 _CELLS_AT_A_TIME = 2**20
@@ -41,7 +42,7 @@ def is_array(path: Path | None) -> bool:
 
 def require_format(path: Path | None) -> None:
     if path is not None and not (is_text(path) or path.suffix.lower() in (*SUFFIXES, ".npy")):
-        raise ValueError(
+        raise InputError(
             f"Results cannot be written as {''.join(_endings(path))}: use .csv or .tsv (also with "
             ".gz, .bz2, .xz or .zip after it), .parquet or .npy."
         )

@@ -1,0 +1,214 @@
+"""The commands that use a saved model."""
+
+import json
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from deepbelief.cli.files import Destination
+from deepbelief.cli.options import (
+    Data,
+    Device,
+    Force,
+    Keep,
+    Labels,
+    ModelFile,
+    Output,
+    Prior,
+    Seed,
+    Target,
+    reads_tables,
+)
+from deepbelief.cli.terminal import aligned, say
+from deepbelief.messages import InputError
+
+
+def _destination(output: Path | None, force: bool, *inputs: Any) -> Destination:
+    destination = Destination.checked(output, force, *inputs)
+    from deepbelief.data.tables.writing import require_format
+
+    require_format(output)
+    return destination
+
+
+def _open(path: Path, device: str, method: str) -> Any:
+    from deepbelief.cli import inputs
+
+    return inputs.open_model(path, device, method)
+
+
+def _read(model: Any, *args: Any, **kwargs: Any) -> Any:
+    from deepbelief.cli import inputs
+
+    return inputs.read_rows(model, *args, **kwargs)
+
+
+def _write(output: Destination, kept: dict[str, Any], *parts: tuple[Any, Any]) -> None:
+    """Write the carried columns, then each part's values under its names."""
+    import pandas as pd
+
+    from deepbelief.cli import results
+
+    tables = [pd.DataFrame(values, columns=names) for names, values in parts]
+    if clash := [name for table in tables for name in table if name in kept]:
+        raise InputError(f"--id {clash[0]} has the name of a result; rename that column.")
+    results.write(pd.concat([pd.DataFrame(kept), *tables], axis=1), output)
+
+
+def _prior_options(model: Any, prior: str | None, reading: Any) -> dict[str, Any]:
+    from deepbelief.cli import inputs
+
+    if prior is None:
+        return {}
+    if not hasattr(model, "prior_kind"):
+        raise InputError("--prior needs a model from --model prior, or the recipe rpk or dpk.")
+    return {"prior": inputs.read_prior(prior, model.classes_, reading)}
+
+
+@reads_tables
+def predict(
+    model_file: ModelFile,
+    data: Data,
+    reading: Any,
+    output: Output = None,
+    proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
+    std: Annotated[bool, Option("--std", help="Add a regressor's standard deviation.")] = False,
+    prior: Prior = None,
+    keep: Keep = None,
+    device: Device = "auto",
+    force: Force = False,
+) -> None:
+    """Predict the target of each row, in the order of the rows."""
+    destination = _destination(output, force, model_file, data, prior)
+    model = _open(model_file, device, "predict")
+    classifies = hasattr(model, "classes_")
+    if std if classifies else proba:
+        raise InputError("--proba is for a classifier, and --std for a regressor.")
+    options = _prior_options(model, prior, reading)
+    rows = _read(model, data, reading, keep)
+    if classifies:
+        probabilities = model.predict_proba(rows.X, **options)
+        parts = [(["prediction"], model.classes_[probabilities.argmax(1)])]
+        if proba:
+            parts.append(([f"p({label})" for label in model.classes_], probabilities))
+    else:
+        values = model.predict(rows.X, return_std=True) if std else [model.predict(rows.X)]
+        count = model.target_mean_.size
+        names = getattr(model, "source_", {}).get("targets") or range(count)
+        suffixes = [""] if count == 1 else [f"({name})" for name in names]
+        parts = [
+            ([word + suffix for suffix in suffixes], part)
+            for word, part in zip(("prediction", "std"), values, strict=False)
+        ]
+    _write(destination, rows.kept, *parts)
+
+
+@reads_tables
+def evaluate(
+    model_file: ModelFile,
+    data: Data,
+    reading: Any,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    target: Target = None,
+    labels: Labels = None,
+    prior: Prior = None,
+    device: Device = "auto",
+) -> None:
+    """Print a model's accuracy, R² or log-likelihood on some rows."""
+    import numpy as np
+
+    from deepbelief.selection.evaluation import evaluate as figures_of
+
+    model = _open(model_file, device, "score")
+    options = _prior_options(model, prior, reading)
+    supervised = hasattr(model, "predict")
+    rows = _read(
+        model, data, reading, None, target, labels, with_targets=supervised or bool(target)
+    )
+    X, y = rows.X, None
+    if supervised:
+        X, y, given = rows.labelled(options.get("prior"))
+        options = dict.fromkeys(options, given)
+        if skipped := np.shape(rows.X)[0] - len(y):
+            say(f"{skipped} rows have no target and are left out.")
+    figures = {name: float(value) for name, value in figures_of(model, X, y, **options).items()}
+    if as_json:
+        print(json.dumps({name: v if math.isfinite(v) else None for name, v in figures.items()}))
+    else:
+        print(*aligned((name, f"{value:.6g}") for name, value in figures.items()), sep="\n")
+
+
+@reads_tables
+def transform(
+    model_file: ModelFile,
+    data: Data,
+    reading: Any,
+    output: Output = None,
+    keep: Keep = None,
+    device: Device = "auto",
+    force: Force = False,
+) -> None:
+    """Write the activations of the top hidden layer for each row."""
+    destination = _destination(output, force, model_file, data)
+    model = _open(model_file, device, "get_feature_names_out")
+    rows = _read(model, data, reading, keep)
+    _write(destination, rows.kept, (model.get_feature_names_out(), model.transform(rows.X)))
+
+
+@reads_tables
+def score(
+    model_file: ModelFile,
+    data: Data,
+    reading: Any,
+    output: Output = None,
+    keep: Keep = None,
+    device: Device = "auto",
+    force: Force = False,
+) -> None:
+    """Write each row's log-likelihood in nats. A low one marks an anomaly."""
+    destination = _destination(output, force, model_file, data)
+    model = _open(model_file, device, "score_samples")
+    rows = _read(model, data, reading, keep)
+    _write(destination, rows.kept, (["log_likelihood"], model.score_samples(rows.X)))
+
+
+@reads_tables
+def impute(
+    model_file: ModelFile,
+    data: Data,
+    reading: Any,
+    output: Output = None,
+    device: Device = "auto",
+    force: Force = False,
+) -> None:
+    """Write the table with its missing cells filled in, and the others as they were."""
+    destination = _destination(output, force, model_file, data)
+    import pandas as pd
+
+    from deepbelief.cli import results
+    from deepbelief.data.tables.writing import is_text
+
+    model = _open(model_file, device, "impute")
+    rows = _read(model, data, reading, form="written" if is_text(output) else "typed")
+    if isinstance(rows.X, pd.DataFrame):
+        results.write(model.impute(rows.X), destination)
+    else:
+        results.write_rows(model.impute(rows.X), model, destination)
+
+
+def sample(
+    model_file: ModelFile,
+    n_samples: Annotated[int, Option("-n", "--n-samples", min=1, help="How many rows.")] = 10,
+    output: Output = None,
+    seed: Seed = None,
+    device: Device = "auto",
+    force: Force = False,
+) -> None:
+    """Draw new rows from a generative model."""
+    destination = _destination(output, force, model_file)
+    from deepbelief.cli import results
+
+    model = _open(model_file, device, "sample")
+    results.write_rows(model.sample(n_samples, random_state=seed), model, destination)

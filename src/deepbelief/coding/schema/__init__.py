@@ -1,0 +1,1 @@
+"""What is learned about a table's columns, whatever container holds it."""

@@ -1,0 +1,1 @@
+"""NADE, MADE and DocNADE: each value given the values before it."""

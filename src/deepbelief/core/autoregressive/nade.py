@@ -1,0 +1,112 @@
+"""Three ways to train an autoregressive network: in one order, in every order, and with masks."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax, random
+
+from deepbelief.core.autoregressive.gaussian import Normal
+from deepbelief.core.autoregressive.network import WALKED_ROWS, Network, Shape, Weights
+from deepbelief.core.objective import Batch, Objective
+from deepbelief.core.records import Tensor, record, static
+
+
+@record
+class FixedOrder(Objective):
+    """NADE on two-valued columns (Larochelle and Murray, 2011)."""
+
+    order: Tensor
+    shape: Shape = static()
+
+    measured_rows = WALKED_ROWS
+
+    def measure(self, params: Weights, batch: Batch, key: Array) -> dict[str, Array]:
+        network = Network(params, self.order, None, self.shape)
+        return {"loss": -jax.vmap(network.walk)(batch["x"]).log_probability}
+
+    def gradient(
+        self, params: Weights, carry: None, batch: Batch, key: Array
+    ) -> tuple[Weights, None]:
+        """One sweep from the last column to the first, which stores no activations.
+
+        It starts from the hidden input after all columns, and takes each one's part out again.
+        """
+        x, weight = batch["x"], batch["weight"]
+
+        def back(state: tuple[Array, Array], column: list[Array]) -> tuple[tuple, tuple]:
+            (total, pull), (value, inputs, outputs, bias, is_spin) = state, column
+            total -= value[:, None] * inputs
+            h = (1 + jnp.tanh(total / 2)) / 2
+            field = h @ outputs + bias
+            error = weight * (jnp.where(is_spin, jnp.tanh(field), jax.nn.sigmoid(field)) - value)
+            slopes = (value @ pull, error @ h, error.sum())
+            return (total, pull + error[:, None] * outputs * h * (1 - h)), slopes
+
+        total = x @ params.inputs + params.hidden_bias
+        columns = (x.T, params.inputs, params.outputs, params.output_bias)
+        ordered = [
+            part[self.order] for part in (*columns, jnp.asarray(self.shape.units.mask("spin")))
+        ]
+        (_, pull), slopes = lax.scan(back, (total, jnp.zeros_like(total)), ordered, reverse=True)
+        inputs, outputs, output_bias = (part[jnp.argsort(self.order)] for part in slopes)
+        return Weights(inputs, pull.sum(0), outputs, output_bias), None
+
+
+@record
+class OrderAgnostic(Objective):
+    """The mean over all orderings of the observed columns (Uria, Murray and Larochelle, 2014).
+
+    Each row reveals a random part of its cells and is scored on the rest. The loss is an unbiased
+    estimate of minus its log-likelihood under a random ordering.
+    """
+
+    normal: Normal | None
+    shape: Shape = static()
+
+    def measure(self, params: Weights, batch: Batch, key: Array) -> dict[str, Array]:
+        x = batch["x"]
+        observed = ~jnp.isnan(x[:, self.shape.first_units()])
+        share_key, cell_key = random.split(key)
+        # With a uniform share, the number of revealed cells is uniform on 0 … n.
+        share = random.uniform(share_key, (len(x), 1))
+        revealed = observed & (random.uniform(cell_key, observed.shape) < share)
+        scored = observed & ~revealed
+        known = jnp.where(revealed[:, self.shape.units.column_of_unit()], x, jnp.nan)
+        each = Network(params, None, self.normal, self.shape).column_log_probabilities(known, x)
+        scale = (observed.sum(1) + 1) / jnp.maximum(scored.sum(1), 1)
+        return {"loss": -scale * jnp.where(scored, each, 0).sum(1)}
+
+
+def masked(weights: Weights, shape: Shape, order: Tensor, degrees: Tensor) -> Network:
+    """MADE's network: a hidden unit reads the first ``degree`` columns and serves the others."""
+    rank = jnp.argsort(order)
+    input_rank, output_rank = rank[shape.units.column_of_unit()], rank[shape.column_of_output()]
+    direct = weights.direct
+    weights = weights._replace(
+        inputs=weights.inputs * (input_rank[:, None] < degrees),
+        outputs=weights.outputs * (output_rank[:, None] >= degrees),
+        direct=None if direct is None else direct * (output_rank[:, None] > input_rank),
+    )
+    return Network(weights, order, None, shape)
+
+
+@record
+class Masked(Objective):
+    """MADE (Germain et al., 2015). Each update uses one of the masks."""
+
+    orders: Tensor  # (masks, columns)
+    degrees: Tensor  # (masks, hidden)
+    shape: Shape = static()
+
+    def _log_probability(self, params: Weights, x: Array, index: Array) -> Array:
+        network = masked(params, self.shape, self.orders[index], self.degrees[index])
+        return network.column_log_probabilities(x, x).sum(1)
+
+    def measure(self, params: Weights, batch: Batch, key: Array) -> dict[str, Array]:
+        count = len(self.orders)
+        each = lax.map(lambda i: self._log_probability(params, batch["x"], i), jnp.arange(count))
+        return {"loss": np.log(count).item() - jax.nn.logsumexp(each, axis=0)}
+
+    def training_loss(self, params: Weights, batch: Batch, key: Array) -> Array:
+        index = random.randint(key, (), 0, len(self.orders))
+        return -batch["weight"] @ self._log_probability(params, batch["x"], index)

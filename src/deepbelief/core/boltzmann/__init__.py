@@ -1,0 +1,1 @@
+"""Boltzmann machines and autoencoders, alone and in stacks."""

@@ -1,0 +1,1 @@
+"""The network that a stack becomes, and what fine-tuning minimises."""

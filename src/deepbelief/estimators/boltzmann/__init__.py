@@ -1,0 +1,1 @@
+"""RBMs, autoencoders and stacks of them."""

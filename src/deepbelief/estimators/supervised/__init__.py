@@ -1,0 +1,1 @@
+"""The deep belief classifier and regressor."""

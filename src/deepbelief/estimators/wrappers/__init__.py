@@ -1,0 +1,1 @@
+"""Estimators built around another one."""

@@ -1,0 +1,1 @@
+"""Fitting layers and stacks of layers."""

@@ -1,0 +1,1 @@
+"""Fitting and querying the models with an exact likelihood."""

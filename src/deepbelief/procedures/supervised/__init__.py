@@ -1,0 +1,1 @@
+"""Fine-tuning a stack into an ensemble of networks."""

@@ -1,0 +1,1 @@
+"""Lazy views of rows, in memory or on disk."""

@@ -1,0 +1,1 @@
+"""Devices, inference in blocks, clusters and compiled code."""
