@@ -1,20 +1,27 @@
 """Write api.md from the docstrings: ``make docs``."""
 
 import inspect
+from dataclasses import fields
 from pathlib import Path
 
 import deepbelief
 from deepbelief import recipes, report
 from deepbelief.data.sources import ReadOptions, load_data
-from deepbelief.estimators.base import TRAINING_PARAMETERS
-from deepbelief.estimators.boltzmann.stacking import STACK_PARAMETERS
-from deepbelief.estimators.supervised.network import NETWORK_PARAMETERS
+from deepbelief.estimators.boltzmann.stacking import Stacked
+from deepbelief.estimators.parameters import describe
+from deepbelief.estimators.supervised.network import SupervisedDBN
+from deepbelief.estimators.trainable import Trainable
 
 SHARED = {
-    "Training parameters": TRAINING_PARAMETERS,
-    "Stack parameters": STACK_PARAMETERS,
-    "Network parameters": NETWORK_PARAMETERS,
+    title: describe(field for field in fields(cls) if field.name in cls.__annotations__)
+    for title, cls in [
+        ("Training parameters", Trainable),
+        ("Stack parameters", Stacked),
+        ("Network parameters", SupervisedDBN),
+    ]
 }
+HIDDEN = ("_", "set_", "adopt", "fit_from", "overview", "submodels", "trainer", "unwrap")
+"""Private methods, scikit-learn's own, and those that architecture.md describes."""
 
 
 def call(name, function):
@@ -30,10 +37,10 @@ def section(title, text):
 def of_estimator(cls):
     text = inspect.getdoc(cls)
     for title, block in SHARED.items():
-        text = text.replace(inspect.cleandoc(block), f"(and the {title.lower()})")
+        text = text.replace(block, f"(and the {title.lower()})")
     lines = [section(cls.__name__, text), "", "| Method | |", "|---|---|"]
     for name, method in inspect.getmembers(cls, inspect.isfunction):
-        if method.__module__.startswith("deepbelief") and not name.startswith(("_", "set_")):
+        if method.__module__.startswith("deepbelief") and not name.startswith(HIDDEN):
             summary = (inspect.getdoc(method) or "").partition("\n")[0].replace("|", "\\|")
             lines.append(f"| {call(name, method)} | {summary} |")
     return "\n".join(lines)
@@ -51,7 +58,7 @@ def page():
         else:
             title = call(name, thing) if inspect.isfunction(thing) else name
             parts.append(section(title, inspect.getdoc(thing)))
-    parts += [section(title, inspect.cleandoc(block)) for title, block in SHARED.items()]
+    parts += [section(title, block) for title, block in SHARED.items()]
     return "\n\n".join(parts) + "\n"
 
 

@@ -2,10 +2,12 @@
 
 import itertools
 
+import jax
 import numpy as np
 from scipy.special import logsumexp
 
 from deepbelief.core.boltzmann.rbm import Layer, Machine
+from deepbelief.core.connections import Affine, Dense
 from deepbelief.core.units import Block, Units
 
 VISIBLE = {
@@ -21,17 +23,25 @@ CASES = [(name, "bernoulli") for name in VISIBLE] + [
 ]
 
 
+def layer_of(*arrays):
+    weights, *rest = (np.asarray(array, "f") for array in arrays)
+    return Layer(Dense(weights), *rest)
+
+
+def dense(weights, *rest):
+    return Affine(Dense(weights), *rest)
+
+
 def tiny_machine(visible="bernoulli", hidden="bernoulli", seed=0):
     rng = np.random.default_rng(seed)
     units, width = VISIBLE[visible], 2 if hidden == "rectified" else 3
     scale = 0.4 if hidden == "rectified" else 0.8
-    layer = Layer(
+    layer = layer_of(
         scale * rng.standard_normal((width, units.width)),
         0.5 * rng.standard_normal(width),
         0.5 * rng.standard_normal(units.width),
         units.mask("gaussian") * rng.uniform(-0.3, 0.7, units.width),
     )
-    layer = Layer(*(part.astype("f") for part in layer))
     base_field = (0.3 * rng.standard_normal(units.width)).astype("f")
     return Machine(layer, base_field, units, Units.of(hidden, width))
 
@@ -61,7 +71,9 @@ def states(units, nodes=60, reach=10):
 
 def energy(machine, v, h):
     """E(v, h) for every pair, as (len(v), len(h))."""
-    weights, hidden_bias, visible_bias, log_precision = (np.float64(p) for p in machine.layer)
+    weights, hidden_bias, visible_bias, log_precision = map(
+        np.float64, jax.tree.leaves(machine.layer)
+    )
     scaled = v * np.exp(log_precision)
     own = (machine.visible.mask("gaussian") * scaled * v).sum(1) / 2 - scaled @ visible_bias
     hidden = (machine.hidden.mask("rectified") * h**2).sum(1) / 2 - h @ hidden_bias

@@ -17,7 +17,7 @@ from deepbelief.cli import cache
 from deepbelief.rows.views import Computed
 from deepbelief.runtime import compiled
 from deepbelief.runtime.mapping import map_rows
-from deepbelief.training.parallel import side_by_side
+from deepbelief.training.parallel import in_parallel
 from deepbelief.training.run import Run
 
 
@@ -116,7 +116,7 @@ def test_threads_keep_the_default_device():
         return parts[0]
 
     with jax.default_device(second):
-        side_by_side(note, ["a", "b"], Run(0), "both")
+        in_parallel(note, ["a", "b"], Run(0), "both")
         map_rows(lambda _, x: note(x), None, Computed(note, 1, np.ones((3, 1))), "auto", size=1)
     assert seen == [second] * 8
 

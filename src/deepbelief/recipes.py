@@ -151,7 +151,8 @@ def configure(model: Any, **overrides: Any) -> Any:
     network, own = model, overrides
     if isinstance(model, PriorKnowledgeClassifier):
         outer = [key for key in own if key in model.get_params(deep=False) or "prior_" in key]
-        network = model.set_params(**{key: own[key] for key in outer}).estimator
+        model.set_params(**{key: own[key] for key in outer})
+        network = model.estimator = DBNClassifier() if model.estimator is None else model.estimator
         own = {key.removeprefix("estimator__"): own[key] for key in own if key not in outer}
     if isinstance(own.get("layers"), list | tuple) and isinstance(network, DBNClassifier):
         own = own | {"layers": _resized(network, own["layers"])}

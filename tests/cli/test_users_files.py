@@ -235,10 +235,8 @@ def test_no_input_is_overwritten(cli, orders, command):
 def test_a_model_that_cannot_be_written_is_saved_elsewhere(cli, monkeypatch, meanwhile, problem):
     ORDERS.to_csv("orders.csv", index=False)
     Path("out").mkdir()
-    real = db.BernoulliMixture._fit_units
-    monkeypatch.setattr(
-        db.BernoulliMixture, "_fit_units", lambda *given: (real(*given), meanwhile())
-    )
+    real = db.BernoulliMixture._train
+    monkeypatch.setattr(db.BernoulliMixture, "_train", lambda *given: (real(*given), meanwhile()))
     told = cli("fit", "orders.csv", "-o", "out/m", *MIXTURE, status=1).err
     assert (
         problem in told and db.load(re.search("saved as (.*) instead", told)[1]).n_features_in_ == 9

@@ -5,7 +5,7 @@ import itertools
 import jax
 import numpy as np
 import pytest
-from exact import assert_frequencies, states
+from exact import assert_frequencies, dense, states
 from scipy import sparse, stats
 from scipy.special import expit, logsumexp
 
@@ -13,9 +13,8 @@ from deepbelief.coding.counts import random_part, shuffled_tokens
 from deepbelief.core import mixture
 from deepbelief.core.autoregressive import docnade, gaussian
 from deepbelief.core.autoregressive import network as autoregressive
-from deepbelief.core.autoregressive.nade import FixedOrder, OrderAgnostic, masked
+from deepbelief.core.autoregressive.nade import FixedOrder, Masked, OrderAgnostic
 from deepbelief.core.autoregressive.network import Network, Shape, Weights
-from deepbelief.core.feedforward.network import Dense
 from deepbelief.core.randomness import new_key
 from deepbelief.core.units import Block, Units
 
@@ -34,10 +33,11 @@ def network_for(kind, units=None, order=ORDER, normal=None):
 
     weights = Weights(draw(width, 5), draw(5), draw(n_outputs, 5), draw(n_outputs))
     if kind == "agnostic":
-        weights = weights._replace(presence=draw(len(order), 5), deep=(Dense(draw(5, 5), draw(5)),))
+        weights = weights._replace(presence=draw(len(order), 5), deep=(dense(draw(5, 5), draw(5)),))
     if kind == "masked":
         degrees = rng.integers(1, len(order), 5)
-        return masked(weights._replace(direct=draw(n_outputs, width)), shape, order, degrees)
+        weights = weights._replace(direct=draw(n_outputs, width))
+        return Masked(order[None], degrees[None], shape).network(weights, 0)
     return Network(weights, order, normal, shape)
 
 
@@ -161,8 +161,10 @@ def test_mixture():
 def topic_model(idf):
     rng = np.random.default_rng(0)
     words, outputs = rng.standard_normal((2, 3, 4), "f") / 2
-    head = Dense(outputs, rng.standard_normal(3, "f"))
-    return docnade.Reader(idf, "sigmoid"), docnade.Topics(words, np.ones(4, "f"), head, None)
+    head = dense(outputs, rng.standard_normal(3, "f"))
+    return docnade.DocumentEncoder(idf, "sigmoid"), docnade.Topics(
+        words, np.ones(4, "f"), head, None
+    )
 
 
 def sequence_log_probability(model, sequence):

@@ -5,14 +5,20 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-from exact import CASES, Exact, assert_frequencies, tiny_machine
+from exact import CASES, Exact, assert_frequencies, layer_of, tiny_machine
 from scipy import stats
 from scipy.special import logsumexp
 
 from deepbelief.core.boltzmann import annealing, enumeration, rbm
-from deepbelief.core.boltzmann.contrastive import Carry, Contrastive, normalisable, tempering_step
-from deepbelief.core.boltzmann.rbm import Layer, Machine
+from deepbelief.core.boltzmann.contrastive import Carry, Contrastive, normalisable
+from deepbelief.core.boltzmann.rbm import Machine
+from deepbelief.core.boltzmann.samplers import (
+    ContrastiveDivergence,
+    ParallelTempering,
+    PersistentChains,
+)
 from deepbelief.core.randomness import new_key
+from deepbelief.core.records import with_leaves
 from deepbelief.core.units import Units
 
 
@@ -24,7 +30,7 @@ def exact(request):
 def objective_for(machine, **options):
     settings = {
         "visible_offset": None, "max_log_precision": 5.0, "sparsity_target": None,
-        "sparsity_weight": 0.0, "sampler": "pcd", "gibbs_steps": 25, "missing": False,
+        "sparsity_weight": 0.0, "sampler": PersistentChains(25), "missing": False,
     }  # fmt: skip
     return Contrastive(
         base_field=machine.base_field,
@@ -35,26 +41,32 @@ def objective_for(machine, **options):
 
 
 def numerical_gradient(machine, loss):
-    parts = []
-    for name, values in machine.layer._asdict().items():
+    leaves, parts = jax.tree.leaves(machine.layer), []
+    for place, values in enumerate(leaves):
         slope = np.zeros(values.shape)
         for index in np.ndindex(values.shape):
-            if name == "log_precision" and not machine.visible.mask("gaussian")[index]:
+            if (
+                values is machine.layer.log_precision
+                and not machine.visible.mask("gaussian")[index]
+            ):
                 continue
             for sign in (1, -1):
-                moved = np.float64(values)
-                moved[index] += sign * 1e-4
-                slope[index] += sign * loss(
-                    replace(machine, layer=machine.layer._replace(**{name: moved}))
-                )
+                moved = [np.array(leaf, np.float64) for leaf in leaves]
+                moved[place][index] += sign * 1e-4
+                layer = with_leaves(machine.layer, moved)
+                slope[index] += sign * loss(replace(machine, layer=layer))
         parts.append(slope / 2e-4)
-    return Layer(*parts)
+    return with_leaves(machine.layer, parts)
+
+
+def assert_close(found, wanted, atol):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=atol), found, wanted)
 
 
 def expected_gradient(objective, machine, rows, chains=40_000):
     params = objective.centre(machine.layer, np.full(machine.hidden.width, 0.3, "f"))
     start = np.zeros((chains, machine.hidden.width), "f")
-    carry = Carry(None if objective.sampler == "cd" else start, start[0])
+    carry = Carry(objective.sampler.start(start), start[0])
     x = np.tile(rows, (chains // len(rows), 1))
     batch = {"x": x, "weight": np.full(len(x), 1 / len(x), "f")}
     return jax.jit(Contrastive.gradient)(objective, params, carry, batch, new_key(0))[0].layer
@@ -98,9 +110,8 @@ def test_expected_gradient_is_that_of_the_likelihood(exact):
     rows = exact.draw(8, seed=3)
     found = expected_gradient(objective_for(exact.machine), exact.machine, rows)
     wanted = numerical_gradient(exact.machine, lambda m: -Exact(m).log_likelihood(rows).mean())
-    for part, truth in zip(found, wanted, strict=True):
-        np.testing.assert_allclose(part, truth, atol=0.035)
-    assert np.abs(wanted.weights).max() > 0.08
+    assert_close(found, wanted, atol=0.035)
+    assert np.abs(wanted.connection.weights).max() > 0.08
 
 
 def test_cd1_gradient_matches_one_exact_gibbs_step():
@@ -109,9 +120,9 @@ def test_cd1_gradient_matches_one_exact_gibbs_step():
     data = np.zeros(16)
     data[[1, 14]] = 0.5
     wanted = (up @ exact.h).T * (data @ up @ down - data) @ exact.v
-    objective = objective_for(exact.machine, sampler="cd", gibbs_steps=1)
+    objective = objective_for(exact.machine, sampler=ContrastiveDivergence(1))
     found = expected_gradient(objective, exact.machine, exact.v[[1, 14]].astype("f"))
-    np.testing.assert_allclose(found.weights, wanted, atol=0.012)
+    np.testing.assert_allclose(found.connection.weights, wanted, atol=0.012)
 
 
 def test_gradient_with_missing_cells_is_that_of_the_marginal_likelihood():
@@ -119,8 +130,7 @@ def test_gradient_with_missing_cells_is_that_of_the_marginal_likelihood():
     rows = np.array([[1, np.nan, 0, np.nan], [np.nan, 1, 1, 0]], "f")
     found = expected_gradient(objective_for(machine, missing=True), machine, rows)
     wanted = numerical_gradient(machine, lambda m: -np.mean([Exact(m).given(r)[0] for r in rows]))
-    for part, truth in zip(found, wanted, strict=True):
-        np.testing.assert_allclose(part, truth, atol=0.015)
+    assert_close(found, wanted, atol=0.015)
 
 
 def test_centred_gradient_is_that_of_the_centred_parameters():
@@ -128,8 +138,10 @@ def test_centred_gradient_is_that_of_the_centred_parameters():
     rows, offset = Exact(machine).draw(8), np.array([0.2, 0.5, 0.7, 0.4], "f")
     plain = expected_gradient(objective_for(machine), machine, rows)
     centred = expected_gradient(objective_for(machine, visible_offset=offset), machine, rows)
-    wanted = plain.weights - np.outer(plain.hidden_bias, offset) - 0.3 * plain.visible_bias
-    np.testing.assert_allclose(centred.weights, wanted, atol=1e-3)
+    wanted = (
+        plain.connection.weights - np.outer(plain.hidden_bias, offset) - 0.3 * plain.visible_bias
+    )
+    np.testing.assert_allclose(centred.connection.weights, wanted, atol=1e-3)
 
 
 def test_moving_the_offsets_leaves_the_model_unchanged():
@@ -137,14 +149,13 @@ def test_moving_the_offsets_leaves_the_model_unchanged():
     objective = objective_for(machine, visible_offset=np.array([0.2, 0.5, 0.7, 0.4], "f"))
     params = objective.centre(machine.layer, np.full(3, 0.3, "f"))
     moved = objective.constrain(params, Carry(None, np.array([0.9, 0.1, 0.5], "f")), new_key(0))
-    for part, truth in zip(objective.machine(moved).layer, machine.layer, strict=True):
-        np.testing.assert_allclose(part, truth, atol=1e-5)
+    assert_close(objective.machine(moved).layer, machine.layer, atol=1e-5)
 
 
 def two_modes(size):
     """All off or all on, with a barrier that plain Gibbs sampling does not cross."""
     weights = np.full((size, size), 32 / size, "f")
-    layer = Layer(
+    layer = layer_of(
         weights, np.full(size, -16, "f"), np.full(size, -16 + 1 / size, "f"), np.zeros(size, "f")
     )
     return Machine(layer, np.zeros(size, "f"), *[Units.of("bernoulli", size)] * 2)
@@ -158,7 +169,7 @@ def test_tempering_crosses_a_barrier_that_gibbs_sampling_cannot():
     assert annealing.run_gibbs(machine, new_key(0), start[0], 300).visible.mean() < 0.01
 
     def step(h, key):
-        return tempering_step(machine, key, h, 1).hidden, None
+        return ParallelTempering(1, 10).advance(machine, key, h).hidden, None
 
     h = jax.lax.scan(step, start, jax.random.split(new_key(0), 300))[0]
     exact = Exact(machine)
@@ -212,6 +223,8 @@ def test_rectified_units_are_truncated_normals_far_into_the_tail(field):
 
 def test_real_units_on_both_sides_stay_normalisable():
     machine = tiny_machine("gaussian", "rectified")
-    strong = replace(machine, layer=machine.layer._replace(weights=10 * machine.layer.weights))
-    layer = normalisable(strong)
-    assert np.linalg.norm(layer.weights * np.exp(layer.log_precision / 2), 2) < 1
+    strong = replace(
+        machine, layer=machine.layer._replace(connection=machine.layer.connection.scaled(10))
+    )
+    layer = normalisable(strong).layer
+    assert np.linalg.norm(layer.connection.weights * np.exp(layer.log_precision / 2), 2) < 1

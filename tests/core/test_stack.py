@@ -2,13 +2,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from exact import Exact, tiny_machine
+from exact import Exact, dense, layer_of, tiny_machine
 from scipy.special import expit
 
 from deepbelief.core.boltzmann import stack
 from deepbelief.core.boltzmann.autoencoder import Denoising
-from deepbelief.core.boltzmann.rbm import Layer, Machine
-from deepbelief.core.feedforward.network import Dense, Wiring
+from deepbelief.core.boltzmann.rbm import Machine
+from deepbelief.core.feedforward.network import Architecture
 from deepbelief.core.feedforward.tuning import FineTuning
 from deepbelief.core.randomness import new_key
 from deepbelief.core.units import Units
@@ -21,7 +21,7 @@ def binary_machine(n_visible, n_hidden, seed):
     ]
     zeros = np.zeros(n_visible, "f")
     return Machine(
-        Layer(*parts, zeros),
+        layer_of(*parts, zeros),
         zeros,
         Units.of("bernoulli", n_visible),
         Units.of("bernoulli", n_hidden),
@@ -60,7 +60,7 @@ def test_joint_gradient_uses_the_lowest_machine_for_both_statistics():
         "weight": np.full(40_000, 1 / 40_000, "f"),
     }
     found = objective.gradient(lowest.layer, None, batch, new_key(0))[0]
-    np.testing.assert_allclose(found.weights, wanted, atol=0.012)
+    np.testing.assert_allclose(found.connection.weights, wanted, atol=0.012)
 
 
 @pytest.mark.parametrize("visible", ["bernoulli", "mixed"])
@@ -85,7 +85,7 @@ def test_sampling_downward():
 
 def test_autoencoder_loss_is_the_papers():
     machine = binary_machine(4, 3, 0)
-    weights, hidden_bias, visible_bias, _ = machine.layer
+    weights, hidden_bias, visible_bias, _ = jax.tree.leaves(machine.layer)
     x = np.random.default_rng(0).random((6, 4), "f")
     h = expit(x @ weights.T + hidden_bias)
     error = ((expit(h @ weights + visible_bias) - x) ** 2).sum(1).mean() / 2
@@ -114,44 +114,46 @@ def test_coupled_gradient_is_p_main_plus_q_skips():
     rng = np.random.default_rng(0)
     shapes = [(4, 5), (3, 4), (2, 7), (3, 6), (2, 3)]
     layers = tuple(
-        Dense(rng.standard_normal(s, "f"), rng.standard_normal(s[0], "f")) for s in shapes
+        dense(rng.standard_normal(s, "f"), rng.standard_normal(s[0], "f")) for s in shapes
     )
     batch = {"x": rng.random((6, 5), "f"), "y": np.arange(6) % 2, "weight": np.full(6, 1 / 6, "f")}
 
     def by_hand(for_main, for_skips, rest):
         def unit(layer, *parts):
-            return jax.nn.sigmoid(jnp.hstack(parts) @ layer.weights.T + layer.bias)
+            return jax.nn.sigmoid(jnp.hstack(parts) @ layer.connection.weights.T + layer.bias)
 
         side = unit(for_skips, batch["x"])
         h = unit(rest[2], side, unit(rest[1], side, unit(rest[0], unit(for_main, batch["x"]))))
-        logs = jax.nn.log_softmax(h @ rest[3].weights.T + rest[3].bias)
+        logs = jax.nn.log_softmax(h @ rest[3].connection.weights.T + rest[3].bias)
         return -logs[np.arange(6), batch["y"]].mean()
 
     main, skips, rest = jax.grad(by_hand, (0, 1, 2))(layers[0], layers[0], layers[1:])
-    wiring = Wiring("sigmoid", ((0, 2), (0, 3)))
-    found = FineTuning(wiring, (0.1, 0.9), None, None, 0.0, None, True).gradient(
+    architecture = Architecture("sigmoid", ((0, 2), (0, 3)))
+    found = FineTuning(architecture, (0.1, 0.9), None, None, 0.0, None, True).gradient(
         layers, None, batch, new_key(0)
     )[0]
     np.testing.assert_allclose(
-        found[0].weights, 0.1 * main.weights + 0.9 * skips.weights, atol=1e-7
+        found[0].connection.weights,
+        0.1 * main.connection.weights + 0.9 * skips.connection.weights,
+        atol=1e-7,
     )
-    np.testing.assert_allclose(found[1].weights, rest[0].weights, atol=1e-7)
+    np.testing.assert_allclose(found[1].connection.weights, rest[0].connection.weights, atol=1e-7)
     np.testing.assert_array_equal(
-        wiring.output(layers, batch["x"], (0.1, 0.9)), wiring.output(layers, batch["x"])
+        architecture.output(layers, batch["x"], (0.1, 0.9)), architecture.output(layers, batch["x"])
     )
 
 
 def test_folding_batch_normalisation_keeps_the_outputs():
     rng = np.random.default_rng(0)
-    hidden = Dense(
+    hidden = dense(
         rng.standard_normal((4, 3), "f"), rng.standard_normal(4, "f"), rng.random(4, "f")
     )
     layers, x = (
-        (hidden, Dense(rng.standard_normal((2, 4), "f"), np.zeros(2, "f"))),
+        (hidden, dense(rng.standard_normal((2, 4), "f"), np.zeros(2, "f"))),
         rng.random((9, 3), "f"),
     )
-    wiring = Wiring("relu", ())
-    folded = wiring.run(layers, x)[1]
+    architecture = Architecture("relu", ())
+    folded = architecture.run(layers, x)[1]
     np.testing.assert_allclose(
-        wiring.output(folded, x[:2]), wiring.output(layers, x)[:2], atol=1e-5
+        architecture.output(folded, x[:2]), architecture.output(layers, x)[:2], atol=1e-5
     )

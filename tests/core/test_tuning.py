@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from exact import dense
 from scipy.special import softmax
 
 from deepbelief.core.feedforward import tuning
-from deepbelief.core.feedforward.network import Dense, Wiring, jitter
+from deepbelief.core.feedforward.network import Architecture, jitter
 from deepbelief.core.randomness import new_key
 
 rng = np.random.default_rng(0)
@@ -16,11 +17,11 @@ UNLABELLED = np.arange(6) >= 2
 def attack(weights, y, **marks):
     shares = np.array([0.5, 0.5], "f")
     objective = tuning.FineTuning(
-        Wiring("relu", ()), (1, 1), None, None, 0.0, 0.5, y.ndim == 1, shares
+        Architecture("relu", ()), (1, 1), None, None, 0.0, 0.5, y.ndim == 1, shares
     )
-    layers = (Dense(np.array(weights, "f"), np.zeros(len(weights), "f")),)
+    layers = (dense(np.array(weights, "f"), np.zeros(len(weights), "f")),)
     batch = {"x": X, "y": y, "weight": np.full(6, 1 / 6, "f"), **marks}
-    return map(np.asarray, objective.attack(layers, batch, new_key(0)))
+    return map(np.asarray, objective.adversarial_examples(layers, batch, 0.5, new_key(0)))
 
 
 def test_a_labelled_row_steps_straight_towards_the_other_class():
@@ -39,8 +40,10 @@ def test_an_unlabelled_row_steps_along_the_slope_and_keeps_its_prediction():
 def test_guesses_favour_no_class_that_has_its_expected_share():
     logits, weight = X + np.array([3, 0, -2], "f"), UNLABELLED.astype("f")
     shares, sharp = softmax(logits[2:], axis=1).mean(0), softmax(3 * logits, axis=1)
-    np.testing.assert_allclose(tuning.guess(logits, weight, shares), sharp, atol=1e-5)
-    assert (tuning.guess(logits, weight, np.array([0.1, 0.45, 0.45]))[:, 0] < sharp[:, 0]).all()
+    np.testing.assert_allclose(tuning.pseudo_labels(logits, weight, shares), sharp, atol=1e-5)
+    assert (
+        tuning.pseudo_labels(logits, weight, np.array([0.1, 0.45, 0.45]))[:, 0] < sharp[:, 0]
+    ).all()
 
 
 def test_noise_has_the_deviation_asked_for():

@@ -56,7 +56,8 @@ def test_the_partition_function_is_computed_when_needed_and_follows_the_weights(
     assert not model.partition_
     result = model.log_partition()
     assert result.exact and result is model.log_partition()
-    model.components_, model.intercept_hidden_, model.intercept_visible_, _ = TRUTH.machine.layer
+    connection, model.intercept_hidden_, model.intercept_visible_, _ = TRUTH.machine.layer
+    model.components_ = connection.weights
     assert model.log_partition().estimate == pytest.approx(TRUTH.log_z, abs=1e-5)
     annealed = model.log_partition(n_temperatures=200)
     assert not annealed.exact and abs(annealed.estimate - TRUTH.log_z) < 4 * annealed.stderr

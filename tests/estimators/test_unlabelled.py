@@ -41,8 +41,8 @@ def test_labelled_rows_are_repeated_but_keep_their_weight():
     np.testing.assert_allclose(np.bincount(x.astype(int), both.weights), [6, 0.5, 1.5])
 
 
-def test_a_shortfall_is_a_paired_statistic():
+def test_the_paired_statistic():
     rival, zeros = np.random.default_rng(0).normal(size=(50, 1)), np.zeros((50, 1))
     gap = rival[:, 0] ** 2 - 1
-    found = calibration.shortfall(rival, zeros + 1, zeros, np.ones(50))
+    found = calibration.paired_statistic(rival, calibration.HeldOut(zeros + 1, zeros, np.ones(50)))
     assert found == pytest.approx(gap.mean() / gap.std() * 50**0.5)

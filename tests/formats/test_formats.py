@@ -84,6 +84,14 @@ def test_format_1_keeps_its_partition_function_and_its_types():
     assert model.impute(DATED.assign(day=DATED["day"].shift()))["day"].dtype == DATED["day"].dtype
 
 
+def test_format_1_gains_the_stages_of_its_history():
+    def stages(name):
+        return {entry["stage"] for entry in db.load(FOLDER / f"v1/{name}.safetensors").history_}
+
+    assert stages("regressor") == {"layer 0", "fine-tuning"}
+    assert stages("nade_binary") == stages("rbm") == {"training"}
+
+
 @pytest.mark.parametrize("name", cases())
 def test_a_migrated_model_is_saved_whole(name, tmp_path):
     old = db.load(FOLDER / f"v1/{name}.safetensors")

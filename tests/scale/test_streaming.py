@@ -36,7 +36,7 @@ TABLE = pd.DataFrame(
 def shrink(monkeypatch):
     def apply(*modules):
         for module in modules:
-            monkeypatch.setattr(module, "HELD_CELLS", 100)
+            monkeypatch.setattr(module, "MEMORY_CELLS", 100)
         monkeypatch.setattr(rows, "BLOCK_CELLS", 2000)
 
     return apply

@@ -23,6 +23,9 @@ class Pull(Objective):
     def measure(self, params, batch, key):
         return {"loss": ((params - batch["x"]) ** 2).sum(1) / 2}
 
+    def weights(self, params):
+        return [params]
+
 
 @record
 class Tally(Pull):
@@ -35,7 +38,10 @@ class Tally(Pull):
 def fit(rows, weights=None, objective=None, start=0.0, seed=0, validation=None, **settings):
     rows = np.asarray(rows, "f")
     examples = Examples({"x": rows}, np.ones(len(rows)) if weights is None else weights)
-    plan, run = replace(Plan(1, 100, "sgd", 0.5), **settings), Run(seed)
+    plan, run = (
+        replace(Plan(n_epochs=1, batch_size=100, optimizer="sgd", learning_rate=0.5), **settings),
+        Run(seed),
+    )
     params = np.full((1, rows.shape[1]), start, "f")
     trained = loop.train(objective or Pull(), params, examples, plan, run, validation=validation)
     return trained.params[0], run.history
@@ -70,6 +76,32 @@ def test_penalties_reach_the_exact_minimum(settings):
     assert abs(found[1]) <= (0.3 if settings else 0)
 
 
+def test_penalties_act_only_on_what_the_objective_calls_weights():
+    @record
+    class Unpenalised(Pull):
+        def weights(self, params):
+            return []
+
+    settings = {"l1": 0.5, "l2": 0.5, "weight_decay": 0.5, "n_epochs": 40}
+    np.testing.assert_allclose(fit([[2, 0.2]], objective=Unpenalised(), **settings)[0], [2, 0.2])
+
+
+def test_an_objective_may_supply_the_whole_step():
+    @record
+    class Fused(Pull):
+        def gradient(self, params, carry, batch, key):
+            raise AssertionError("The loop asked for a gradient.")
+
+        def step(self, state, batch, key, optimizer):
+            pull = batch["weight"] @ (batch["x"] - state.params)
+            return state._replace(params=state.params + optimizer.rate * pull)
+
+    rows = np.random.default_rng(0).random((50, 2))
+    settings = {"batch_size": 8, "n_epochs": 3, "schedule": "cosine", "averaging": 0.5}
+    found, wanted = (fit(rows, objective=each, **settings)[0] for each in (Fused(), Pull()))
+    np.testing.assert_allclose(found, wanted, rtol=1e-5)
+
+
 def test_averaging_is_polyaks():
     live, average = 0.0, 0.0
     for step in range(1, 7):
@@ -80,7 +112,7 @@ def test_averaging_is_polyaks():
 
 def test_early_stopping_restores_the_best_state():
     validation = Examples({"x": np.array([[0.75]], "f")}, np.ones(1))
-    found, history = fit([[1]], n_epochs=50, patience=3, validation=validation)
+    found, history = fit([[1]], n_epochs=50, early_stopping=True, patience=3, validation=validation)
     assert found[0] == 0.75
     assert [row["epoch"] for row in history] == [0, 1, 2, 3, 4, 5]
     assert [row["epoch"] for row in history if row["kept"]] == [2]

@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
+from sklearn.utils.validation import has_fit_parameter
 
 import deepbelief
 from deepbelief.cli.cache import cache_compiled_code
-from deepbelief.coding.cells import clocks
 from deepbelief.coding.cells.categories import Vocabulary, name_key
 from deepbelief.coding.cells.spelling import Spelling
-from deepbelief.coding.cells.table import Source, attached_spellings, read_columns
-from deepbelief.coding.cells.text import Settled
-from deepbelief.coding.schema.columns import Columns
-from deepbelief.coding.schema.containers import natural
 from deepbelief.data import images
 from deepbelief.data.formats import ReadOptions
 from deepbelief.data.sources import load_as, load_data
 from deepbelief.data.tables import Form, read_table
+from deepbelief.data.targets import as_series, as_targets, read_target
+from deepbelief.estimators.base import Model
+from deepbelief.estimators.protocols import (
+    columns_of,
+    offers,
+)
 from deepbelief.messages import InputError, listing
 
 _FROM_THE_END = {"last": -1}
@@ -48,26 +51,6 @@ def read_labels(source: str, reading: ReadOptions) -> pd.DataFrame:
     return labels if isinstance(labels, pd.DataFrame) else as_targets(labels)
 
 
-def as_targets(y: np.ndarray) -> pd.DataFrame:
-    table = pd.DataFrame(y.reshape(len(y), -1))
-    names = ["target"] if table.shape[1] == 1 else [f"target{i}" for i in table.columns]
-    return table.set_axis(names, axis=1)
-
-
-def read_target(
-    table: pd.DataFrame, name: str, known: Spelling | None, reading: ReadOptions
-) -> tuple[Any, Spelling]:
-    """A column's values and spelling, whatever form the table has it in."""
-    source = Source(table[name], known, attached_spellings(table).get(name))
-    given, missing = Settled(reading.decimal, reading.day_first), list(map(str, reading.missing))
-    return next(read_columns({name: source}, given, missing))[1:]
-
-
-def as_series(values: Any, spelling: Spelling) -> pd.Series:
-    """A target's values. Times and durations are predicted in seconds."""
-    return natural(clocks.as_seconds(values) if spelling.kind in ("time", "duration") else values)
-
-
 def read_prior(source: str, classes: np.ndarray, reading: ReadOptions) -> Any:
     """A table whose header names the classes, or else plain numbers in the classes' order."""
     if Path(source).suffix.lower() in (".npy", ".npz"):
@@ -86,32 +69,32 @@ def _as_given(table: pd.DataFrame) -> Any:
     return table if table.attrs["header"] else table.to_numpy()
 
 
-def open_model(path: Path, device: str, *methods: str) -> Any:
-    """A saved model that has these methods, set to run on this machine's device."""
+def open_model(path: Path, device: str, method: str = "save") -> Any:
+    """A saved model that has this method, set to run on this machine's device."""
     cache_compiled_code()
     model = deepbelief.load(path)
-    for method in methods:
-        if not hasattr(model, method):
-            reason = " with skips or autoencoder layers" if hasattr(type(model), method) else ""
-            raise InputError(
-                f"{path} holds a {type(model).__name__}{reason}, which has no {method}."
-            )
+    if not offers(model, method):
+        reason = " with skips or autoencoder layers" if offers(type(model), method) else ""
+        raise InputError(f"{path} holds a {type(model).__name__}{reason}, which has no {method}.")
     _move(model, device)
     return model
 
 
 def _move(model: Any, device: str) -> None:
-    if hasattr(model, "device"):
-        model.device = device
-    inner = [getattr(model, name, None) for name in ("estimator_", "prior_estimator_")]
-    inner += [*getattr(model, "layers_", ()), *getattr(model, "specialists_", {}).values()]
-    for part in inner:
-        if part is not None:
+    if isinstance(model, Model) and "device" in model.get_params(deep=False):
+        for part in model.set_params(device=device).submodels():
             _move(part, device)
 
 
-def columns_of(model: Any) -> Columns | None:
-    return getattr(getattr(model, "estimator_", model), "columns_", None)
+def source_of(model: Model) -> dict[str, Any]:
+    """What ``fit`` noted about the training file; nothing, if the model was fitted in Python."""
+    return vars(model).get("source_", {})
+
+
+def prior_options(model: Model, prior: str | None, reading: ReadOptions) -> dict[str, Any]:
+    if prior is not None and not has_fit_parameter(model, "prior"):
+        raise InputError("--prior needs a model from --model prior, or the recipe rpk or dpk.")
+    return {} if prior is None else {"prior": read_prior(prior, model.classes_, reading)}
 
 
 @dataclass
@@ -151,7 +134,7 @@ def select_labelled(X: Any, targets: pd.DataFrame, prior: Any) -> tuple[Any, np.
 
 def _options_for(model: Any, reading: ReadOptions, keep: list[str]) -> ReadOptions:
     """How to read a table so that its columns mean what they did in training."""
-    columns, source = columns_of(model), getattr(model, "source_", {})
+    columns, source = columns_of(model), source_of(model)
     if columns is None or columns.names is None:
         return replace(reading, raw=keep)
     learned = ReadOptions.like(model)
@@ -167,8 +150,8 @@ def _options_for(model: Any, reading: ReadOptions, keep: list[str]) -> ReadOptio
 
 
 def _target_spellings(model: Any, count: int) -> list[Spelling]:
-    learned = getattr(model, "source_", {}).get("spellings", [])
-    if hasattr(model, "classes_") and model.classes_.dtype.kind not in "iuf":
+    learned = source_of(model).get("spellings", [])
+    if is_classifier(model) and model.classes_.dtype.kind not in "iuf":
         missing = learned[0].missing if learned else ()
         return [Spelling("category", missing=missing)] * count
     usable = len(learned) == count and all(each.kind != "category" for each in learned)
@@ -181,7 +164,7 @@ def read_rows(
     form: Form = "typed",
 ) -> Rows:  # fmt: skip
     """Read DATA the way that the model's training data was read."""
-    source, keep = getattr(model, "source_", {}), keep or []
+    source, keep = source_of(model), keep or []
     options = _options_for(model, reading, keep)
     if any(_position(name) or options.parses(name) for name in keep):
         form = "written"

@@ -7,15 +7,13 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+from deepbelief import registry
 from deepbelief.cli.cache import cache_compiled_code
 from deepbelief.cli.files import Destination
 from deepbelief.cli.options import Data, Device, Labels, Seed, Target
 from deepbelief.cli.terminal import aligned, say
 from deepbelief.messages import DataWarning, InputError
 
-Kind = Literal[
-    "dbn", "rbm", "autoencoder", "nade", "made", "mixture", "docnade", "supdocnade", "prior"
-]
 _MOST_COLUMNS_SHOWN = 200
 
 
@@ -28,10 +26,13 @@ class Job:
     data: Data
     target: Target = None
     labels: Labels = None
-    task: Annotated[
-        Literal["classify", "regress"] | None, Option(help="By default the target's values decide.")
+    task: Annotated[registry.Task | None, Option(help="By default the target's values decide.")] = (
+        None
+    )
+    model: Annotated[
+        Literal[registry.OPTIONS] | None,  # type: ignore[valid-type]
+        Option(help="By default a deep belief network."),
     ] = None
-    model: Annotated[Kind | None, Option(help="By default a deep belief network.")] = None
     recipe: Annotated[str | None, Option(help="A paper's model, such as c-dbn or pas-nade.")] = None
     settings: Annotated[
         list[str] | None,
@@ -67,6 +68,8 @@ class Job:
 
     def prepare(self, reading: Any, prior: str | None = None, **more: Any) -> tuple[Any, Any]:
         """Read the data and say what it holds; give it, and the unfitted estimator."""
+        from sklearn.utils.validation import has_fit_parameter
+
         from deepbelief.cli import settings, summary, training_data
 
         cache_compiled_code()
@@ -90,9 +93,9 @@ class Job:
             unlabeled=self.unlabeled,
         )
         estimator = self.estimator(rows, **more)
-        if rows.prior is not None and not hasattr(estimator, "prior_kind"):
+        if rows.prior is not None and not has_fit_parameter(estimator, "prior"):
             raise InputError("--prior needs --model prior, or the recipe rpk or dpk.")
-        if hasattr(estimator, "top_words"):
+        if not has_fit_parameter(estimator, "X_unlabeled"):
             rows.extras.pop("X_unlabeled", None)
         if not self.quiet:
             _announce(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from deepbelief.cli.files import Destination
+from deepbelief.cli.inputs import source_of
 from deepbelief.cli.terminal import printable
 from deepbelief.coding.cells import text
 from deepbelief.coding.schema.containers import as_frame, as_table
@@ -33,7 +34,7 @@ def write_rows(rows: Any, model: Any, output: Destination) -> None:
         return
     table, columns = as_frame(as_table(rows)), model.columns_
     # Without a header, columns are known by their places, so the empty ones keep theirs.
-    header = getattr(model, "source_", {}).get("header", True)
+    header = source_of(model).get("header", True)
     shown = columns.used.tolist() if header else range(columns.count)
     parts = {index: table.iloc[:, index] for index in shown}
     spelled = [index for index in parts if columns[index].spelling.pattern]

@@ -3,22 +3,12 @@
 import ast
 from typing import Any
 
-import deepbelief
-from deepbelief import recipes
+from sklearn.base import is_classifier
+
+from deepbelief import recipes, registry
 from deepbelief.messages import InputError
 
 _WORDS = {"true": True, "false": False, "none": None}
-_UNSUPERVISED = {
-    "dbn": "DBN",
-    "rbm": "RBM",
-    "autoencoder": "DenoisingAutoencoder",
-    "nade": "NADE",
-    "made": "MADE",
-    "mixture": "BernoulliMixture",
-    "docnade": "DocNADE",
-}
-_SUPERVISED = {"supdocnade": "SupDocNADEClassifier", "prior": "PriorKnowledgeClassifier"}
-_ESTIMATORS = {"DBNClassifier", "VisualWords", *_UNSUPERVISED.values(), *_SUPERVISED.values()}
 
 
 def _value(node: ast.expr) -> Any:
@@ -28,9 +18,9 @@ def _value(node: ast.expr) -> Any:
             return _WORDS.get(word.lower(), word)
         case ast.List(items) | ast.Tuple(items):
             return [_value(item) for item in items]
-        case ast.Call(ast.Name(name), arguments, keywords) if name in _ESTIMATORS:
+        case ast.Call(ast.Name(name), arguments, keywords) if name in registry.ESTIMATORS:
             options = {str(keyword.arg): _value(keyword.value) for keyword in keywords}
-            return getattr(deepbelief, name)(*map(_value, arguments), **options)
+            return registry.estimator_class(name)(*map(_value, arguments), **options)
     return ast.literal_eval(node)
 
 
@@ -57,25 +47,20 @@ def is_supervised(model: str | None, recipe: str | None) -> bool | None:
     if model and recipe:
         raise InputError("Give --model or --recipe, not both.")
     if recipe:
-        return hasattr(recipes.get(recipe), "predict")
-    return None if model in (None, "dbn") else model in _SUPERVISED
+        return is_classifier(recipes.get(recipe))
+    tasks = registry.by_task(model or "dbn")
+    return None if None in tasks and len(tasks) > 1 else None not in tasks
 
 
-def build(
-    model: str | None, recipe: str | None, task: str | None, parameters: dict[str, Any]
-) -> Any:
+def build(model: str | None, recipe: str | None, task: Any, parameters: dict[str, Any]) -> Any:
     """The estimator, unfitted. ``task`` is "classify", "regress" or None."""
     if recipe:
         estimator = recipes.get(recipe, **parameters)
     else:
-        name = (_UNSUPERVISED | _SUPERVISED)[model or "dbn"]
-        if name == "DBN" and task:
-            name = "DBNClassifier" if task == "classify" else "DBNRegressor"
-        estimator = getattr(deepbelief, name)()
-        if model == "prior":
-            estimator.set_params(estimator=deepbelief.DBNClassifier())
+        names = registry.by_task(model or "dbn")
+        estimator = registry.estimator_class(names.get(task) or next(iter(names.values())))()
         recipes.configure(estimator, **parameters)
-    if task == "regress" and not isinstance(estimator, deepbelief.DBNRegressor):
+    if task == "regress" and is_classifier(estimator):
         raise InputError(
             f"{recipe or model} is a classifier, but the target was read as a number to regress "
             "on; add --task classify if its values are classes."

@@ -8,23 +8,19 @@ import numpy as np
 import pandas as pd
 
 from deepbelief.cli import inputs
-from deepbelief.coding.cells import text
-from deepbelief.coding.cells.categories import category_key, commonest_spellings, name_key
-from deepbelief.coding.cells.spelling import Spelling
+from deepbelief.coding.cells.categories import name_key
 from deepbelief.coding.cells.table import attached_spellings
 from deepbelief.data import images
 from deepbelief.data.formats import ReadOptions
 from deepbelief.data.sources import load_as, load_data
-from deepbelief.messages import InputError, listing
+from deepbelief.data.targets import as_targets, read_targets
+from deepbelief.messages import InputError
 from deepbelief.rows import storage
 
 _TIME_STEP = re.compile(
     r"(.*[\W_])?(t|time|step|tick|cycle|period|epoch|round|trial|lag|age|"
     r"(second|minute|hour|day|week|month|quarter|year)s?)([\W_].*)?"
 )
-
-MAX_INFERRED_CLASSES = 30
-"""A target of at most this many whole numbers, which repeat, is taken as classes."""
 
 
 @dataclass
@@ -36,57 +32,6 @@ class TrainingData:
     extras: dict[str, Any] = field(default_factory=dict)  # further keywords of fit
     kinds: dict[str, str] = field(default_factory=dict)  # what the estimator cannot see for itself
     source: dict[str, Any] = field(default_factory=dict)  # what later commands need to know
-
-
-def _task_of(values: pd.Series, spelling: Spelling) -> str:
-    values = values.dropna()
-    few = values.nunique() <= max(2, min(MAX_INFERRED_CLASSES, len(values) // 5))
-    if spelling.kind == "category" or (few and _is_worded(spelling)):
-        return "classify"
-    return (
-        "classify" if few and spelling.kind == "number" and (values % 1 == 0).all() else "regress"
-    )
-
-
-def _is_worded(spelling: Spelling) -> bool:
-    """Whether a label such as "36 months" or "08:00" would lose by being read as a number."""
-    has_unit = any(letter.isalpha() for letter in spelling.unit or "")
-    return bool(spelling.pattern) and (has_unit or spelling.kind in ("date", "time", "duration"))
-
-
-def _as_labels(values: Any, spelling: Spelling) -> pd.Series:
-    """Whole numbers if that changes no label; otherwise each label in its commonest spelling."""
-    labels = pd.Series(text.write(values, Spelling(spelling.kind)), dtype="str")
-    if labels.dropna().str.fullmatch(r"0|-?[1-9]\d{0,14}").all():
-        return labels.astype(float).astype("Int64")
-    counts = labels.value_counts()
-    usual = commonest_spellings(counts.to_dict())
-    return labels.map({label: usual[category_key(label)] for label in counts.index})
-
-
-def _coded_targets(
-    targets: pd.DataFrame, task: str | None, reading: ReadOptions
-) -> tuple[str, pd.DataFrame, list[Spelling]]:
-    """The task, the targets as it needs them, and their spellings."""
-    read = {name: inputs.read_target(targets, name, None, reading) for name in targets}
-    first = next(iter(read.values()))
-    task = task or ("regress" if len(read) > 1 else _task_of(inputs.as_series(*first), first[1]))
-    if task == "classify" and len(read) > 1:
-        raise InputError("A classifier takes one target.")
-    if task == "classify":
-        name = targets.columns[0]
-        if _is_worded(first[1]):
-            first = inputs.read_target(targets, name, Spelling.declared("category"), reading)
-        return task, _as_labels(*first).to_frame(name), [first[1]]
-    for name, (_, spelling) in read.items():
-        if spelling.kind == "date":
-            raise InputError(
-                f"The target {listing([name])} holds dates, which cannot be predicted."
-            )
-        if spelling.kind == "category":
-            read[name] = inputs.read_target(targets, name, Spelling.declared("number"), reading)
-    table = pd.DataFrame({name: inputs.as_series(*each) for name, each in read.items()})
-    return task, table, [replace(s, unit=s.unit or "") for _, s in read.values()]
 
 
 def _counts_rows(name: str, values: pd.Series) -> bool:
@@ -125,7 +70,7 @@ def read(
         keep_text=lambda names: [inputs.find_column(names, name) for name in target],
     )
     result = TrainingData(dataset.X)
-    targets = None if dataset.y is None else inputs.as_targets(dataset.y)
+    targets = None if dataset.y is None else as_targets(dataset.y)
     if isinstance(dataset.X, pd.DataFrame):
         table = dataset.X
         target, drop = (
@@ -158,7 +103,7 @@ def read(
         if supervised or task or prior or unlabeled:
             raise InputError("These options need a target: name its column with --target.")
         return replace(result, X=_without_empty_rows(result.X))
-    result.task, targets, result.source["spellings"] = _coded_targets(targets, task, reading)
+    result.task, targets, result.source["spellings"] = read_targets(targets, task, reading)
     given = None
     if prior:
         given = inputs.read_prior(prior, np.unique(targets.dropna()), reading)

@@ -8,13 +8,13 @@ from scipy import sparse
 from deepbelief.coding.schema.columns import Columns
 from deepbelief.core.autoregressive.docnade import Tokens
 from deepbelief.messages import InputError
-from deepbelief.rows.views import Rows, blocks
+from deepbelief.rows.views import Cells, blocks
 
 MAX_WORDS = 10_000_000
 """The longest document."""
 
 
-def as_counts(cells: Rows, columns: Columns) -> sparse.csr_array:
+def as_counts(cells: Cells, columns: Columns) -> sparse.csr_array:
     """The cells rounded to whole numbers, in a sparse matrix of its own."""
     for label, kind in zip(columns.labels, columns.kinds, strict=True):
         if kind not in ("number", "ignore"):

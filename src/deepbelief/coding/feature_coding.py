@@ -18,7 +18,7 @@ from deepbelief.coding.schema.summary import MAX_LEVELS, Summary
 from deepbelief.core.records import aligned_empty
 from deepbelief.core.units import Units
 from deepbelief.persistence.tags import saved_as
-from deepbelief.rows.views import spread, take
+from deepbelief.rows.views import subsample, take
 
 MAX_BINS = 12
 MAX_CATEGORIES = 256
@@ -64,7 +64,7 @@ def _number_features(
 
 
 def _binned_features(
-    summary: Summary, columns: Columns, profile: Profile, coding: str, n_labelled: int
+    summary: Summary, columns: Columns, profile: Profile, coding: str | None, n_labelled: int
 ) -> Iterator[_Feature]:
     varying = np.flatnonzero(summary.high > summary.low)
     budget = min(1536 // max(len(varying), 1), int(np.sqrt(n_labelled) / 2))
@@ -111,9 +111,9 @@ class FeatureCoding:
 
     @classmethod
     def learn(
-        cls, summary: Summary, columns: Columns, coding: str, n_labelled: int
+        cls, summary: Summary, columns: Columns, coding: str | None, n_labelled: int
     ) -> "FeatureCoding":
-        """``coding`` is "bins", "linear" or "auto", which is bins unless the columns are pixels.
+        """``coding`` is "bins", "linear" or None, which is bins unless the columns are pixels.
 
         With "linear", each number is one ramp over its range, or over 0 to 1 if it fits. All rows
         place the bins, but there are no more of them than the labelled rows can support.
@@ -134,7 +134,7 @@ class FeatureCoding:
         form, column, start, span = zip(*features, strict=True)
         arrays = np.array(form), np.array(column), np.array(start, float), np.array(span, float)
         result = cls(*arrays, np.zeros(len(form), np.float32), bool(shared), profile.special)
-        rows = spread(cells.shape[0], max(100, 2**20 // max(len(form), cells.shape[1])))
+        rows = subsample(cells.shape[0], max(100, 2**20 // max(len(form), cells.shape[1])))
         sample = take(cells, rows)
         seen = ~np.isnan(result._inputs(sample))
         result.fill[:] = result.encode(sample).sum(0) / np.maximum(seen.sum(0), 1)

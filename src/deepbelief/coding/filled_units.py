@@ -9,7 +9,7 @@ from deepbelief.coding.schema.summary import Summary
 from deepbelief.coding.unit_coding import UnitCoding
 from deepbelief.core.units import Units
 from deepbelief.persistence.tags import saved_as
-from deepbelief.rows.views import spread, take
+from deepbelief.rows.views import subsample, take
 
 
 @saved_as("filled-units")
@@ -21,15 +21,17 @@ class FilledUnits:
     fill: np.ndarray  # for each of the coding's units
     marked: np.ndarray  # the columns that had gaps in training
 
-    shared = False
-
     @classmethod
     def learn(cls, coding: UnitCoding, summary: Summary) -> "FilledUnits":
         n_rows, width = summary.cells.shape[0], coding.units.width
-        sample = coding.encode(take(summary.cells, spread(n_rows, max(100, 2**20 // width))))
+        sample = coding.encode(take(summary.cells, subsample(n_rows, max(100, 2**20 // width))))
         fill = np.nansum(sample, 0) / np.maximum(np.count_nonzero(~np.isnan(sample), axis=0), 1)
         gaps = np.union1d(np.flatnonzero(summary.n_missing), np.array(list(coding.special), int))
         return cls(coding, fill.astype(np.float32), np.intersect1d(gaps, coding.column))
+
+    @property
+    def shared(self) -> bool:
+        return self.coding.shared
 
     @property
     def units(self) -> Units:

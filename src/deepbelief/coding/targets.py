@@ -123,15 +123,3 @@ def class_weights(
     if not (np.isfinite(result) & (result > 0)).all():
         raise InputError("class_weight must be above zero; to drop a class, leave out its rows.")
     return result
-
-
-def folds(strata: np.ndarray, rng: np.random.Generator, fraction: float) -> list[np.ndarray]:
-    """Disjoint sets of about ``fraction`` of the rows, each spread evenly over the strata.
-
-    One row of each stratum is in no set, so that every stratum is always trained on.
-    """
-    order = rng.permutation(len(strata))
-    order = order[np.argsort(strata[order], kind="stable")]
-    order = order[np.diff(strata[order], prepend=strata.min() - 1) == 0]
-    turn = ((np.arange(len(order)) + 1e-6) % (1 / fraction)).astype(int)
-    return [np.sort(order[turn == fold]) for fold in range(max(1, int(1 / fraction + 1e-9)))]

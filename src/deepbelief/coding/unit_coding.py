@@ -17,7 +17,7 @@ from deepbelief.core.records import aligned_copy
 from deepbelief.core.units import Block, Units
 from deepbelief.messages import InputError, either, quoted
 from deepbelief.persistence.tags import saved_as
-from deepbelief.rows.views import Rows, blocks, take
+from deepbelief.rows.views import Cells, Computed, blocks, take
 
 UNIT_KINDS = ("bernoulli", "spin", "gaussian", "categorical")
 
@@ -164,6 +164,11 @@ class UnitCoding:
         return coding
 
     @property
+    def shared(self) -> bool:
+        """Whether the columns are on one bounded scale, as pixels are."""
+        return bool(self.units.mask("bernoulli", "spin").all() and np.ptp(self.scale) == 0)
+
+    @property
     def _in_order(self) -> bool:
         return np.array_equal(self.column, np.arange(self.n_columns))
 
@@ -197,7 +202,7 @@ class UnitCoding:
                 outside[:, span] = np.repeat(unseen, block.states, axis=1)
         return outside
 
-    def require_range(self, cells: Rows, labels: list[str], every: bool = False) -> None:
+    def require_range(self, cells: Cells, labels: list[str], every: bool = False) -> None:
         """Refuse a value outside the range of a unit whose kind was named, or of ``every`` unit."""
         for block in blocks(cells) if every or self.named.any() else ():
             self._require_range(take(cells, block), labels, every)
@@ -248,6 +253,10 @@ class UnitCoding:
                 np.clip(part, *_RANGES.get(block.kind, (-_FAR, _FAR)), out=part)
         return scaled.astype(dtype, copy=False)
 
+    def view(self, cells: Cells, dtype: Any = np.float32) -> Computed:
+        """``encode``, put off until rows are asked for."""
+        return Computed(lambda part: self.encode(part, dtype), self.units.width, cells)
+
     def decode(self, values: np.ndarray, discrete: np.ndarray | bool = True) -> np.ndarray:
         """Cells from the units' states or means.
 
@@ -288,6 +297,18 @@ class UnitCoding:
             rows = drawn < len(shares)
             cells[rows, index] = np.array(list(shares))[drawn[rows]]
         return cells
+
+    def kinds(self, columns: Columns) -> str | dict[Any, str]:
+        """The value of ``visible`` that gives these units. It cannot name a rescaled binary one."""
+        kinds = np.concatenate([np.full(block.width, block.kind) for block in self.units.blocks])
+        rescaled = np.isin(kinds, list(_RANGES)) & ((self.offset != 0) | (self.scale != 1))
+        by_column = dict(
+            zip(self.column[~rescaled].tolist(), kinds[~rescaled].tolist(), strict=True)
+        )
+        named = {i: kind for i, kind in sorted(by_column.items()) if i not in columns.categories}
+        if not rescaled.any() and len(set(named.values())) == 1:
+            return next(iter(named.values()))
+        return {(columns.headers or range(columns.count))[i]: kind for i, kind in named.items()}
 
     def names(self, columns: Columns) -> np.ndarray:
         """A name for each unit: its column's, with ``=value`` for an indicator."""

@@ -70,6 +70,16 @@ def key_from(words: ArrayLike) -> Array:
     return jax.random.wrap_key_data(jnp.asarray(words), impl=_SPLITMIX)
 
 
+Seed = int | np.random.Generator | np.random.RandomState | None
+
+
+def generator(random_state: Seed) -> np.random.Generator:
+    """A NumPy generator from any of the things that scikit-learn takes as a ``random_state``."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    return np.random.default_rng(random_state)
+
+
 def new_key(rng: np.random.Generator | int) -> Array:
     """A key drawn from a NumPy generator or seed; nothing is compiled."""
     return key_from(jax.device_put(np.random.default_rng(rng).integers(2**32, size=2, dtype="u4")))

@@ -3,16 +3,13 @@
 import math
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias, TypeVar, dataclass_transform
+from typing import Any, TypeVar, dataclass_transform
 
 import jax
 import numpy as np
+from numpy.typing import DTypeLike
 
-Tree: TypeAlias = Any
-"""Arrays nested in tuples, dicts and records."""
-
-Tensor: TypeAlias = Any
-"""A NumPy array on the host, or a JAX array inside compiled code."""
+from deepbelief.core.types import Tensor
 
 T = TypeVar("T")
 
@@ -32,7 +29,7 @@ def record(cls: type[T]) -> type[T]:
     return jax.tree_util.register_dataclass(dataclass(frozen=True)(cls))
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Like ``np.empty``, on the 64-byte boundary at which XLA reads an array where it lies."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     room = np.empty(size + 64, np.uint8)
@@ -40,7 +37,16 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return room[start : start + size].view(dtype).reshape(shape)
 
 
-def aligned_copy(array: Tensor, dtype: Any = None) -> np.ndarray:
+def aligned_copy(array: Tensor, dtype: DTypeLike | None = None) -> np.ndarray:
     result = aligned_empty(array.shape, dtype or array.dtype)
     result[...] = array
     return result
+
+
+def host_leaves(tree: object) -> list[np.ndarray]:
+    """Copies of a tree's arrays, which no device holds."""
+    return [aligned_copy(leaf) for leaf in jax.tree.leaves(tree)]
+
+
+def with_leaves(tree: T, leaves: list[np.ndarray]) -> T:
+    return jax.tree.unflatten(jax.tree.structure(tree), leaves)

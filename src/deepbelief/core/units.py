@@ -11,7 +11,6 @@ missing cells can be laid over the result.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,25 +18,25 @@ import numpy as np
 from jax import Array, random
 from jax.scipy.special import log_ndtr, ndtr, ndtri
 
-from deepbelief.core.records import Tensor
+from deepbelief.core.types import Key, Scalar, Tensor
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 
-def softplus(x: Array) -> Array:
+def softplus(x: Tensor) -> Array:
     """log(1 + eˣ), without the cost of ``logaddexp``'s special cases."""
     return (x + jnp.abs(x)) / 2 + jnp.log1p(jnp.exp(-jnp.abs(x)))
 
 
-def _uniform(key: Array, like: Array) -> Array:
+def _uniform(key: Key, like: Tensor) -> Array:
     return random.uniform(key, like.shape, like.dtype)
 
 
 @dataclass(frozen=True)
 class _Family:
-    mean: Callable[[Array], Array]
-    sample: Callable[[Array, Array, Array], Array]
-    log_normaliser: Callable[[Array, Array], Array]
+    mean: Callable[[Tensor], Tensor]
+    sample: Callable[[Key, Tensor, Tensor], Tensor]
+    log_normaliser: Callable[[Tensor, Tensor], Tensor]
     unbounded: bool = False
 
 
@@ -46,19 +45,19 @@ class _Family:
 _FAR_TAIL = -10.0
 
 
-def _rectified_mean(f: Array) -> Array:
+def _rectified_mean(f: Tensor) -> Array:
     near, far = jnp.maximum(f, _FAR_TAIL), -jnp.minimum(f, _FAR_TAIL)
     hazard = jnp.exp(-(near**2) / 2 - HALF_LOG_TWO_PI) / ndtr(near)
     return jnp.where(f > _FAR_TAIL, near + hazard, 1 / (far + 2 / (far + 3 / far)))
 
 
-def _rectified_sample(key: Array, f: Array, _: Array) -> Array:
+def _rectified_sample(key: Key, f: Tensor, _: Tensor) -> Array:
     u = jnp.maximum(_uniform(key, f), 2.0**-24)
     near = f - ndtri(u * ndtr(f))
     return jnp.maximum(jnp.where(f > _FAR_TAIL, near, -jnp.log(u) * _rectified_mean(f)), 0)
 
 
-def _categorical_sample(key: Array, f: Array, _: Array) -> Array:
+def _categorical_sample(key: Key, f: Tensor, _: Tensor) -> Array:
     return jax.nn.one_hot(random.categorical(key, f), f.shape[-1], dtype=f.dtype)
 
 
@@ -175,7 +174,13 @@ class Units:
         states = [block.states for block in self.blocks for _ in range(block.count)]
         return np.repeat(np.arange(self.n_columns), states)
 
-    def _by_block(self, compute: Callable[..., Array], field: Array, precision: Any = 1.0) -> Array:
+    def first_units(self) -> np.ndarray:
+        """The first unit of each column."""
+        return np.flatnonzero(np.diff(self.column_of_unit(), prepend=-1))
+
+    def _by_block(
+        self, compute: Callable[..., Array], field: Tensor, precision: Scalar = 1.0
+    ) -> Array:
         precision = jnp.broadcast_to(jnp.asarray(precision, field.dtype), field.shape)
         parts = []
         for index, (block, span) in enumerate(self.spans()):
@@ -186,30 +191,30 @@ class Units:
             parts.append(result.reshape(part.shape))
         return jnp.concatenate(parts, axis=-1)
 
-    def mean(self, field: Array) -> Array:
+    def mean(self, field: Tensor) -> Array:
         return self._by_block(lambda family, _, f, __: family.mean(f), field)
 
-    def sample(self, key: Array, field: Array, precision: Any = 1.0) -> Array:
+    def sample(self, key: Key, field: Tensor, precision: Scalar = 1.0) -> Array:
         return self._by_block(
             lambda family, i, f, p: family.sample(random.fold_in(key, i), f, p), field, precision
         )
 
-    def log_normaliser(self, field: Array, precision: Any = 1.0) -> Array:
+    def log_normaliser(self, field: Tensor, precision: Scalar = 1.0) -> Array:
         return self._by_block(lambda family, _, f, p: family.log_normaliser(f, p), field, precision)
 
-    def log_base(self, x: Array, precision: Any = 1.0) -> Array:
+    def log_base(self, x: Tensor, precision: Scalar = 1.0) -> Array:
         if not self.unbounded().any():
             return jnp.zeros_like(x)
         return jnp.where(self.unbounded(), -precision * x**2 / 2, 0)
 
-    def log_probability(self, x: Array, field: Array, precision: Any = 1.0) -> Array:
+    def log_probability(self, x: Tensor, field: Tensor, precision: Scalar = 1.0) -> Tensor:
         return (
             precision * x * field
             + self.log_base(x, precision)
             - self.log_normaliser(field, precision)
         )
 
-    def mismatch(self, x: Array, field: Array) -> Array:
+    def mismatch(self, x: Tensor, field: Tensor) -> Tensor:
         """A loss that is never negative: cross-entropy, or half the squared error."""
         if not self.unbounded().any():
             return -self.log_probability(x, field)

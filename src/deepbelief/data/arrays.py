@@ -12,7 +12,7 @@ from scipy import sparse
 from deepbelief.coding.schema import limits
 from deepbelief.data.formats import reading, require_room_to_unpack
 from deepbelief.messages import InputError
-from deepbelief.rows.views import HELD_CELLS
+from deepbelief.rows.views import MEMORY_CELLS
 
 Part = Literal["train", "test"]
 Arrays = dict[str, Any]
@@ -30,7 +30,7 @@ def read_numpy(path: Path, part: Part) -> Arrays:
         require_room_to_unpack(path, "save the rows as .npy, which need not fit in memory")
     with path.open("rb") as file:
         with reading(path, _NUMPY_FILE):
-            mapped = path.suffix.lower() == ".npy" and path.stat().st_size > 4 * HELD_CELLS
+            mapped = path.suffix.lower() == ".npy" and path.stat().st_size > 4 * MEMORY_CELLS
             content = np.load(path, "r") if mapped else np.load(file, allow_pickle=False)
         if isinstance(content, np.ndarray):
             return _checked({"X": content}, path)

@@ -4,6 +4,7 @@ A migration rewrites the header's JSON, and may add and remove tensors. It names
 stays right however the code changes.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -18,12 +19,12 @@ _TAGS_FOR_CLASSES = {
     "BernoulliMixture": "bernoulli-mixture", "Block": "unit-block", "Columns": "columns",
     "Components": "mixture-components", "DBN": "dbn", "DBNClassifier": "dbn-classifier",
     "DBNRegressor": "dbn-regressor", "DenoisingAutoencoder": "denoising-autoencoder",
-    "Dense": "dense", "DocNADE": "docnade", "Ensemble": "ensemble",
+    "Dense": "affine", "DocNADE": "docnade", "Ensemble": "ensemble",
     "FeatureCoding": "feature-coding", "MADE": "made", "NADE": "nade", "Normal": "normal",
     "Partition": "partition", "PriorKnowledgeClassifier": "prior-knowledge-classifier",
     "RBM": "rbm", "Shape": "autoregressive-shape", "SupDocNADEClassifier": "supdocnade-classifier",
     "Topics": "topics", "UnitCoding": "unit-coding", "Units": "units",
-    "VisualWords": "visual-words", "Weights": "autoregressive-weights", "Wiring": "wiring",
+    "VisualWords": "visual-words", "Weights": "autoregressive-weights", "Wiring": "architecture",
 }  # fmt: skip
 
 
@@ -60,6 +61,15 @@ def _from_1(node: Any, tensors: Tensors) -> Any:
     )
     if tag == "columns":
         fields = _columns_from_1(**fields)
+    elif tag == "affine":
+        fields["connection"] = _record("dense", weights=fields.pop("weights"))
+    elif tag == "ensemble":
+        fields["architecture"] = fields.pop("wiring")
+    if state:  # What "auto" became was not kept.
+        state["settings_"] = _mapping({})
+    for entry in state.get("history_", ()):
+        stage = re.sub(r"(fine-tuning|ordering) \d+.*", r"\1", _items(entry)["phase"])
+        entry |= _mapping(_items(entry) | {"stage": "training" if stage == "ordering" else stage})
     if state.get("partition_", {}).get("keys"):
         _partition_from_1(state, tensors)
     if "coding_" in state:

@@ -7,7 +7,8 @@ from deepbelief.core.autoregressive.docnade import Topics
 from deepbelief.core.autoregressive.gaussian import Normal
 from deepbelief.core.autoregressive.network import Shape, Weights
 from deepbelief.core.boltzmann.annealing import Partition
-from deepbelief.core.feedforward.network import Dense, Ensemble, Wiring
+from deepbelief.core.connections import Affine, Dense
+from deepbelief.core.feedforward.network import Architecture, Ensemble
 from deepbelief.core.mixture import Components
 from deepbelief.core.units import Block, Units
 
@@ -17,6 +18,8 @@ State = tuple[str, ...]
 """The names of fitted attributes."""
 
 CLASSES: dict[str, type] = {
+    "affine": Affine,
+    "architecture": Architecture,
     "autoregressive-shape": Shape,
     "autoregressive-weights": Weights,
     "dense": Dense,
@@ -27,7 +30,6 @@ CLASSES: dict[str, type] = {
     "topics": Topics,
     "unit-block": Block,
     "units": Units,
-    "wiring": Wiring,
 }
 """By tag. The mathematics knows nothing of files, so its records are listed here."""
 

@@ -1,30 +1,23 @@
 """Learning curves."""
 
-import re
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from deepbelief.estimators.protocols import HasColumns, inner, overview_of
 from deepbelief.messages import InputError, listing
 from deepbelief.report.drawing import BLUE, ORANGE, axes, legend
-from deepbelief.report.inputs import inner, require
+from deepbelief.report.inputs import require
 
 
 def phases(model: Any) -> dict[str, pd.DataFrame]:
     """The history by phase, in order. The networks of an ensemble make one phase."""
-    found: dict[str, list[dict[str, Any]]] = {}
-    for entry in getattr(inner(model), "history_", []):
-        name = re.sub(r"(fine-tuning|ordering) \d+.*", r"\1", entry["phase"])
-        found.setdefault("training" if name == "ordering" else name, []).append(entry)
-    return {name: pd.DataFrame(entries) for name, entries in found.items()}
-
-
-def _is_generative_rbm(model: Any) -> bool:
-    """Whether the model ends in an RBM whose two curves measure different things."""
-    top = (getattr(model, "layers_", None) or [model])[-1]
-    return getattr(top, "chains_", None) is not None
+    if not isinstance(model := inner(model), HasColumns):
+        return {}
+    stages = pd.DataFrame(model.history_).groupby("stage", sort=False)
+    return {str(name): table.dropna(axis=1, how="all") for name, table in stages}
 
 
 def plot_learning_curves(
@@ -70,7 +63,8 @@ def plot_learning_curves(
             point = kept["epoch"], kept[f"validation_{metric}"]
             handles["kept"] = ax.scatter(*point, s=28, c="white", edgecolors="black", zorder=3)
     labels = list(handles)
-    if "validation" in handles and phase == list(known)[-1] and _is_generative_rbm(inner(model)):
+    unlike = overview_of(inner(model)).validates_likelihood and phase == list(known)[-1]
+    if unlike and "validation" in handles:
         labels[:2] = "training (reconstruction)", "validation (−log-likelihood)"
     legend(ax, list(handles.values()), labels)
     ax.set(xlabel="Epoch", ylabel=metric.capitalize())

@@ -1,6 +1,5 @@
 """What the hidden layers have learned: their weights, and their view of the rows."""
 
-import copy
 from typing import Any
 
 import numpy as np
@@ -12,32 +11,29 @@ from sklearn.base import is_regressor
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
-from deepbelief.estimators.density.mixture import BernoulliMixture
-from deepbelief.estimators.rules import check_count
+from deepbelief.estimators.parameters import whole
+from deepbelief.estimators.protocols import (
+    HasCoding,
+    HasColumns,
+    HasTopics,
+    inner,
+    offers,
+    overview_of,
+)
+from deepbelief.estimators.trainable import Layered
 from deepbelief.messages import InputError
 from deepbelief.report.drawing import BLUE, GREY, axes, colorbar, legend, literal, sheet, word_lists
-from deepbelief.report.inputs import image_shape, inner, require, some_rows
+from deepbelief.report.inputs import image_shape, require, some_rows
 
 _MOST_COLUMNS, _MOST_TOPICS, _MOST_COLOURS, _MOST_POINTS = 20, 12, 10, 1500
 
 
-def _first_weights(model: Any) -> np.ndarray:
-    """The weights on the coded columns, as (hidden units, coded columns)."""
-    if isinstance(model, BernoulliMixture):
-        return model.components_.field
-    if hasattr(model, "coefs_"):
-        return model.coefs_[0].T
-    if hasattr(model, "orderings_"):
-        return (model.weights_[0] if isinstance(model.weights_, list) else model.weights_).inputs.T
-    return getattr(model, "layers_", [model])[0].components_
-
-
-def _by_column(model: Any, weights: np.ndarray) -> tuple[np.ndarray, bool]:
+def _by_column(model: HasCoding, weights: np.ndarray) -> tuple[np.ndarray, bool]:
     """Weights by input column, and whether they have signs: several for a column give a norm."""
-    source, result = model.coding_.column, np.zeros((model.n_features_in_, len(weights)))
+    source, result = model.coding_.column, np.zeros((model.columns_.count, len(weights)))
     columns, first = np.unique(source, return_index=True)
     # On a shared scale, a column's only other feature marks a missing cell.
-    if len(columns) == len(source) or getattr(model.coding_, "shared", False):
+    if len(columns) == len(source) or model.coding_.shared:
         result[columns] = weights.T[first]
         return result.T, True
     np.add.at(result, source, weights.T**2)
@@ -61,22 +57,23 @@ def plot_filters(model: Any, *, n_filters: int = 48, ax: Axes | None = None) -> 
     -------
     Axes
     """
-    check_count("n_filters", n_filters, "plot_filters")
+    whole(1).check("n_filters", n_filters, "plot_filters")
     model = inner(model)
-    if hasattr(model, "centers_"):
-        ax = axes(ax)
-        image = ax.imshow(model.centers_[:n_filters], cmap="Blues", aspect="auto")
+    weights = overview_of(model).filters
+    require(weights is not None, model, "has no filters")
+    weights, ax = np.asarray(weights), axes(ax)
+    if not isinstance(model, HasColumns):
+        image = ax.imshow(weights[:n_filters], cmap="Blues", aspect="auto")
         colorbar(ax, image, "Strength")
         ax.set(xlabel="Descriptor entry", ylabel="Visual word")
         ax.yaxis.set_major_locator(MaxNLocator(integer=True))
         return ax
-    require(hasattr(model, "columns_"), model, "has no filters")
-    weights, ax = np.asarray(_first_weights(model)), axes(ax)
     units = np.argsort(-np.linalg.norm(weights, axis=1), kind="stable")[:n_filters]
-    if hasattr(model, "top_words"):
+    if isinstance(model, HasTopics):
         units = units[:_MOST_TOPICS]
-        word_lists(ax, [f"Topic {unit}" for unit in units], model.top_words(5)[units])
+        word_lists(ax, [f"Topic {unit}" for unit in units], model.top_words(5)[units].tolist())
         return ax
+    assert isinstance(model, HasCoding)
     weights, signed = _by_column(model, weights[units])
     if shape := image_shape(model):
         weights /= np.abs(weights).max(1, keepdims=True) + 1e-30
@@ -95,20 +92,14 @@ def plot_filters(model: Any, *, n_filters: int = 48, ax: Axes | None = None) -> 
 
 def depth(model: Any) -> int:
     """How many layers of features the model can give."""
-    if hasattr(model, "layer_output"):
-        return len(model.coefs_) - 1
-    return len(getattr(model, "layers_", [model])) if hasattr(model, "transform") else 0
+    layered = isinstance(model, Layered)
+    return len(model.overview().widths) if layered else int(offers(model, "transform"))
 
 
 def _layer_output(model: Any, X: Any, layer: int) -> np.ndarray:
-    if hasattr(model, "layer_output"):
-        return model.layer_output(X, layer)
-    if layer < depth(model) - 1:
-        model = copy.copy(model)
-        model.layers_ = model.layers_[: layer + 1]
-        if model.skips is not None:
-            model.skips = [skip for skip in model.skips if skip[1] <= layer]
-    features = model.transform(X)
+    features: Any = (
+        model.layer_output(X, layer) if isinstance(model, Layered) else model.transform(X)
+    )
     return features.toarray() if sparse.issparse(features) else np.asarray(features)
 
 

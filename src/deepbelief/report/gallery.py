@@ -6,15 +6,19 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
 from matplotlib import style
 from matplotlib.axes import Axes
+from sklearn.base import is_regressor
 
+from deepbelief.estimators.protocols import (
+    HasTopics,
+    inner,
+)
 from deepbelief.report.curves import phases, plot_learning_curves
 from deepbelief.report.features import depth, plot_features, plot_filters
 from deepbelief.report.generated import plot_reconstructions, plot_samples
 from deepbelief.report.importance import plot_importance
-from deepbelief.report.inputs import NotApplicableError, image_shape, inner
+from deepbelief.report.inputs import NotApplicableError, image_shape
 from deepbelief.report.predictions import plot_confusion_matrix, plot_predicted
 
 _MOST_OF_A_KIND = 6
@@ -42,7 +46,9 @@ def _predictions(model: Any, X: Any, y: Any) -> Iterator[Plot]:
         "Rows by actual and predicted class. Mistakes lie off the diagonal.",
         partial(plot_confusion_matrix, model, X, y),
     )
-    for target in range(min(np.size(getattr(model, "target_mean_", [])), _MOST_OF_A_KIND)):
+    for target in range(
+        min(model.target_mean_.size if is_regressor(model) else 0, _MOST_OF_A_KIND)
+    ):
         yield plot(
             "Predicted against actual",
             "Exact predictions lie on the line.",
@@ -60,7 +66,7 @@ def _learned(model: Any, X: Any, y: Any) -> Iterator[Plot]:
     plot, network = partial(Plot, "What the model learned"), inner(model)
     images = image_shape(network) is not None
     yield plot(
-        "Topics" if hasattr(network, "top_words") else "Filters",
+        "Topics" if isinstance(network, HasTopics) else "Filters",
         "What the strongest units of the first layer respond to.",
         partial(plot_filters, model),
     )

@@ -9,8 +9,13 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from deepbelief.coding.schema.columns import Columns
+from deepbelief.estimators.protocols import (
+    HasTopics,
+    inner,
+    offers,
+)
 from deepbelief.report.drawing import BLUE, GREY, axes, bars, legend, literal, sheet, word_lists
-from deepbelief.report.inputs import image_shape, inner, require, some_rows
+from deepbelief.report.inputs import image_shape, require, some_rows
 from deepbelief.rows.views import BLOCK_CELLS, take
 
 _MOST_PANELS, _MOST_BARS, _MOST_ROWS = 9, 20, 1000
@@ -82,17 +87,17 @@ def plot_samples(
     Axes
     """
     model = inner(model)
-    require(hasattr(model, "sample"), model, "cannot draw samples")
-    ax, columns = axes(ax), model.columns_
-    if hasattr(model, "top_words"):
-        counts, labels = _cells(model, model.sample(10, random_state)), columns.labels
+    require(offers(model, "sample"), model, "cannot draw samples")
+    ax, columns, draw = axes(ax), model.columns_, model.sample
+    if isinstance(model, HasTopics):
+        counts, labels = _cells(model, draw(10, random_state)), columns.labels
         words = [[labels[i] for i in np.argsort(-row)[:5] if row[i]] for row in counts]
         word_lists(ax, [f"Sample {index}" for index in range(len(words))], words)
         return ax
     if shape := image_shape(model):
-        sheet(ax, _as_images(model, _cells(model, model.sample(48, random_state)), shape))
+        sheet(ax, _as_images(model, _cells(model, draw(48, random_state)), shape))
         return ax
-    sources = [_cells(model, model.sample(_affordable_rows(model) // 2, random_state))]
+    sources = [_cells(model, draw(_affordable_rows(model) // 2, random_state))]
     if X is not None:
         sources.append(_cells(model, some_rows(X, None, _affordable_rows(model))[0]))
     shown = columns.used[:_MOST_PANELS]
@@ -144,7 +149,7 @@ def plot_reconstructions(
     Axes
     """
     model = inner(model)
-    require(hasattr(model, "inverse_transform"), model, "cannot reconstruct rows")
+    require(offers(model, "inverse_transform"), model, "cannot reconstruct rows")
     shape = None if by_column else image_shape(model)
     X, _ = some_rows(X, None, 24 if shape else _affordable_rows(model))
     original, columns = _cells(model, X), model.columns_

@@ -15,9 +15,14 @@ from sklearn.base import is_classifier, is_regressor
 
 from deepbelief.coding import targets
 from deepbelief.coding.schema.containers import as_table, container_of, into
+from deepbelief.estimators.protocols import (
+    HasTopics,
+    columns_of,
+    inner,
+)
 from deepbelief.messages import data_warnings
 from deepbelief.report.drawing import axes, bars, colorbar
-from deepbelief.report.inputs import image_shape, inner, require, some_rows
+from deepbelief.report.inputs import image_shape, require, some_rows
 from deepbelief.report.predictions import numeric_targets
 from deepbelief.rows.views import BLOCK_CELLS
 
@@ -93,7 +98,7 @@ def _pixel_map(shuffler: _Shuffler, shape: tuple[int, ...]) -> np.ndarray:
 def _used_columns(model: Any, table: Any) -> tuple[np.ndarray, list[Any]]:
     """Where the columns that the model reads stand in the table, and the names of all."""
     names = list(getattr(table, "columns", []))
-    columns = getattr(model, "columns_", None)
+    columns = columns_of(model)
     if not any(isinstance(name, str) for name in names):
         names = columns.labels if columns else [f"x{index}" for index in range(table.shape[1])]
     if columns is None:
@@ -133,9 +138,9 @@ def plot_importance(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Ax
     """
     network = inner(model)
     require(is_classifier(model) or is_regressor(model), model, "makes no predictions to explain")
-    words = getattr(network, "visual_words_", None)
-    require(words is None, model, "reads images as visual words, and has no columns to shuffle")
-    most = int(np.clip(_CELLS_A_TRIAL // getattr(model, "n_features_in_", 1), 100, 1000))
+    words = isinstance(network, HasTopics) and network.visual_words_
+    require(not words, model, "reads images as visual words, and has no columns to shuffle")
+    most = int(np.clip(_CELLS_A_TRIAL // math.prod(np.shape(X)[1:]), 100, 1000))
     shuffler = _Shuffler(model, *some_rows(X, y, most))
     label = "Rise in log loss" if is_classifier(model) else "Fall in R²"
     ax, shape = axes(ax), image_shape(network)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import check_is_fitted
 
-from deepbelief.coding.feature_coding import FeatureCoding
+from deepbelief.coding.schema.containers import n_rows, select_rows
+from deepbelief.estimators.protocols import (
+    HasCoding,
+)
 from deepbelief.messages import InputError
-from deepbelief.rows.views import spread
+from deepbelief.rows.views import subsample
 
 
 class NotApplicableError(InputError):
@@ -25,17 +26,11 @@ def require(applies: Any, model: Any, lack: str) -> None:
         raise NotApplicableError(f"This {type(model).__name__} {lack}.")
 
 
-def inner(model: Any) -> Any:
-    """The fitted model that has the layers: this one, or the classifier that it wraps."""
-    check_is_fitted(model)
-    return inner(model.estimator_) if hasattr(model, "specialists_") else model
-
-
 def image_shape(model: Any) -> tuple[int, ...] | None:
     """(height, width, channels), if the model's rows are images or flattened square ones."""
-    if not hasattr(model, "coding_"):
+    if not isinstance(model, HasCoding):
         return None
-    columns, coding = model.columns_, model.coding_
+    columns = model.columns_
     if columns.row_shape:
         shape = (*columns.row_shape, 1)[:3]
         return shape if len(columns.row_shape) <= 3 and shape[2] in (1, 3, 4) else None
@@ -43,16 +38,7 @@ def image_shape(model: Any) -> tuple[int, ...] | None:
     if side < 8 or side**2 != len(columns.kinds) or set(columns.kinds) != {"number"}:
         return None
     numbered = len({re.sub(r"\d+", "", label) for label in columns.labels}) == 1
-    if isinstance(coding, FeatureCoding):
-        one_scale = coding.shared
-    else:
-        coding = getattr(coding, "coding", coding)
-        one_scale = coding.units.mask("bernoulli", "spin").all() and np.ptp(coding.scale) == 0
-    return (side, side, 1) if numbered and one_scale else None
-
-
-def n_rows(X: Any) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
+    return (side, side, 1) if numbered and model.coding_.shared else None
 
 
 def some_rows(X: Any, y: Any, most: int) -> tuple[Any, Any]:
@@ -65,6 +51,5 @@ def some_rows(X: Any, y: Any, most: int) -> tuple[Any, Any]:
         index = index[~pd.isna(y).any(axis=tuple(range(1, y.ndim)))]
     if not index.size:
         raise InputError("X has no rows." if y is None else "No row has a target.")
-    index = index[spread(len(index), most)]
-    rows = _safe_indexing(X.tocsr() if sparse.issparse(X) else X, index)
-    return rows, None if y is None else y[index]
+    index = index[subsample(len(index), most)]
+    return select_rows(X, index), None if y is None else y[index]

@@ -10,11 +10,19 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
+from sklearn.utils.validation import has_fit_parameter
 
+from deepbelief.coding.schema.containers import n_rows
+from deepbelief.estimators.protocols import (
+    columns_of,
+    inner,
+    offers,
+    overview_of,
+)
 from deepbelief.messages import InputError, data_warnings
 from deepbelief.report.drawing import shorten
 from deepbelief.report.gallery import pictures
-from deepbelief.report.inputs import inner, n_rows, some_rows
+from deepbelief.report.inputs import some_rows
 from deepbelief.report.predictions import MOST_PREDICTED
 from deepbelief.selection.evaluation import evaluate
 
@@ -53,7 +61,7 @@ def _section(title: str, cards: Iterable[str]) -> str:
 
 def _scores(model: Any, X: Any, y: Any) -> str:
     supervised = is_classifier(model) or is_regressor(model)
-    if X is None or (y is None if supervised else not hasattr(model, "score_samples")):
+    if X is None or (y is None if supervised else not offers(model, "score_samples")):
         return ""
     rows, y = (
         some_rows(X, y, MOST_PREDICTED) if supervised else some_rows(X, None, _MOST_LIKELIHOODS)
@@ -66,9 +74,9 @@ def _scores(model: Any, X: Any, y: Any) -> str:
     part = "" if n_rows(rows) == n_rows(X) else f"{n_rows(rows):,} of "
     note = f"On {part}the {_count(n_rows(X), 'row')} given."
     note += " Scores are optimistic for any rows that the model trained on."
-    if hasattr(model, "specialists_") and model.prior_function_ is None:
+    if has_fit_parameter(model, "prior") and model.prior_function_ is None:
         note += " No prior was given with the rows."
-    if len(getattr(model, "layers_", [])) > 1 and not supervised:
+    if model.overview().score_is_bound:
         note += " The log-likelihood is a lower bound."
     return f'<section><dl class="scores">{"".join(tiles)}</dl>{_tag("p", note)}</section>'
 
@@ -78,17 +86,11 @@ def _summary(model: Any) -> Iterator[tuple[str, Any]]:
     yield "Estimator", type(model).__name__
     if network is not model:
         yield "Classifier", type(network).__name__
-        yield "Specialists", len(model.specialists_)
-    if shape := getattr(getattr(network, "columns_", None), "row_shape", ()):
-        yield "Input", " × ".join(map(str, shape))
-    elif hasattr(model, "n_features_in_"):
-        yield "Input", _count(model.n_features_in_, "column")
-    if widths := _widths(network):
+    if columns := columns_of(model):
+        yield "Input", " × ".join(map(str, columns.row_shape)) or _count(columns.count, "column")
+    if widths := overview_of(network).widths:
         yield "Hidden units", " → ".join(f"{width:,}" for width in widths)
-    if hasattr(network, "network_"):
-        yield "Networks", len(network.network_.members)
-    if hasattr(network, "orderings_"):
-        yield "Orderings", len(network.orderings_)
+    yield from {**model.overview().counts, **overview_of(network).counts}.items()
     if is_classifier(model):
         names = [shorten(label, 20) for label in model.classes_[:_MOST_CLASSES]]
         more = ", …" * (len(model.classes_) > _MOST_CLASSES)
@@ -100,19 +102,10 @@ def _summary(model: Any) -> Iterator[tuple[str, Any]]:
             yield name, " ".join(repr(value).split())
 
 
-def _widths(network: Any) -> list[int]:
-    if hasattr(network, "network_"):
-        return [len(bias) for bias in network.intercepts_[:-1]]
-    layers = getattr(network, "layers_", [network])
-    weights = [getattr(layer, "components_", None) for layer in layers]
-    return [len(matrix) for matrix in weights if isinstance(matrix, np.ndarray)]
-
-
 def _readings(network: Any) -> Iterator[tuple[str, str]]:
     """How each column was read. Many columns that were all read alike make one line."""
-    if not hasattr(network, "columns_"):
+    if (columns := columns_of(network)) is None:
         return
-    columns = network.columns_
     readings = [{"ignore": "not used"}.get(kind, kind) for kind in columns.kinds]
     for index, categories in columns.categories.items():
         readings[index] = _count(len(categories), "category", "categories")

@@ -14,11 +14,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from deepbelief.rows.views import HELD_CELLS, Joined, Rows, Selected, blocks, take
+from deepbelief.rows.views import MEMORY_CELLS, Cells, Joined, Rows, Selected, blocks, take
 
 
 def is_large(shape: tuple[int, ...]) -> bool:
-    return math.prod(shape) > HELD_CELLS
+    return math.prod(shape) > MEMORY_CELLS
 
 
 def _on_disk(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
@@ -59,7 +59,7 @@ def from_columns(
     return to_disk(cells, dtype) if is_large(shape) else cells
 
 
-def subset(cells: Rows, kept: np.ndarray) -> Rows:
+def subset(cells: Cells, kept: np.ndarray) -> Cells:
     """The rows that are marked."""
     if kept.all():
         return cells
@@ -68,7 +68,7 @@ def subset(cells: Rows, kept: np.ndarray) -> Rows:
     return to_disk(Selected(cells, np.flatnonzero(kept)), cells.dtype)
 
 
-def one_after_another(first: Rows, second: Rows) -> Rows:
+def one_after_another(first: Cells, second: Cells) -> Cells:
     if sparse.issparse(first) or sparse.issparse(second):
         return sparse.vstack([sparse.csr_array(first), sparse.csr_array(second)], format="csr")
     both = Joined(first, second)

@@ -3,22 +3,31 @@
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from deepbelief.core.records import aligned_empty
 
-Rows: TypeAlias = Any
-"""An array, a CSR matrix, or one of the views below: it has a shape and takes row indices."""
+Cells: TypeAlias = np.ndarray | sparse.csr_array
+"""A matrix that is stored, in memory or on disk."""
 
 BLOCK_CELLS = 2**21
 """How many cells are handled at a time."""
 
-HELD_CELLS = 2**27
+MEMORY_CELLS = 2**27
 """Up to this many cells (512 MB in float32) are kept in memory. More are computed when they are
 needed, or kept on disk."""
+
+
+class Rows(Protocol):
+    """Cells, or one of the views below: anything that has a shape and takes row indices."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __getitem__(self, index: np.ndarray | slice, /) -> Any: ...
 
 
 def take(rows: Rows, index: np.ndarray | slice) -> np.ndarray:
@@ -30,13 +39,13 @@ def take(rows: Rows, index: np.ndarray | slice) -> np.ndarray:
 def gather(rows: Rows, index: np.ndarray, room: int) -> np.ndarray:
     """``rows[index]``, for an index of any shape, at the start of an array of length ``room``."""
     while isinstance(rows, Selected):
-        rows, index = rows.source, rows.index[index]
+        index, rows = rows.index[index], rows.source
     # np.take would first copy the whole of an array in any other layout.
     direct = isinstance(rows, np.ndarray) and rows.flags.c_contiguous
-    part = rows if direct else take(rows, index.ravel())
+    part = np.asarray(rows) if direct else take(rows, index.ravel())
     result = aligned_empty((room, *index.shape[1:], *part.shape[1:]), part.dtype)
     if direct:
-        np.take(rows, index, axis=0, out=result[: len(index)], mode="clip")
+        np.take(part, index, axis=0, out=result[: len(index)], mode="clip")
     else:
         result[: len(index)] = part.reshape(*index.shape, *part.shape[1:])
     return result
@@ -50,11 +59,20 @@ def blocks(rows: Rows) -> Iterator[slice]:
 
 def any_cell(test: Callable[[np.ndarray], np.ndarray], rows: Rows) -> bool:
     """Whether a test holds for some cell. Of a sparse matrix, only the stored cells are tried."""
-    stored = rows.data if sparse.issparse(rows) else rows
+    stored = rows.data if isinstance(rows, sparse.csr_array | sparse.csr_matrix) else rows
     return any(test(take(stored, block)).any() for block in blocks(stored))
 
 
-def spread(n_rows: int, most: int) -> np.ndarray:
+def has_missing(rows: Rows) -> bool:
+    return any_cell(np.isnan, rows)
+
+
+def per_block(function: Callable[[np.ndarray], np.ndarray], rows: Rows) -> np.ndarray:
+    """A NumPy function of rows, applied a block at a time."""
+    return np.concatenate([function(take(rows, block)) for block in blocks(rows)])
+
+
+def subsample(n_rows: int, most: int) -> np.ndarray:
     """Up to ``most`` row numbers: a sample that is always the same, in rising order."""
     if n_rows <= most:
         return np.arange(n_rows)
@@ -109,11 +127,11 @@ class Joined:
         return result
 
 
-def held(rows: Rows, share: float = 1.0) -> Rows:
+def cached(rows: Rows, share: float = 1.0) -> Rows:
     """The rows computed once if they are dense and fit in this share of the budget."""
-    if any(map(sparse.issparse, getattr(rows, "sources", ()))):
+    if isinstance(rows, Computed) and any(map(sparse.issparse, rows.sources)):
         return rows
-    if isinstance(rows, np.ndarray) or rows.shape[0] * rows.shape[1] > share * HELD_CELLS:
+    if isinstance(rows, np.ndarray) or rows.shape[0] * rows.shape[1] > share * MEMORY_CELLS:
         return rows
     result = np.empty(rows.shape, np.float32)
     for block in blocks(rows):
@@ -131,8 +149,13 @@ class Examples:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def __getitem__(self, name: str) -> Rows:
+    def __getitem__(self, name: str) -> Any:
         return self.sources[name]
+
+    @property
+    def width(self) -> int:
+        """The cells in one row of all the sources."""
+        return max(1, sum(math.prod(rows.shape[1:]) for rows in self.sources.values()))
 
     def select(self, index: np.ndarray) -> "Examples":
         sources = {name: Selected(rows, index) for name, rows in self.sources.items()}
@@ -142,14 +165,14 @@ class Examples:
         """The other rows, and these."""
         return self.select(np.delete(np.arange(len(self)), held_out)), self.select(held_out)
 
-    def having(self, **sources: Rows) -> "Examples":
+    def with_sources(self, **sources: Rows) -> "Examples":
         """The same rows and weights with other sources."""
         return Examples(sources, self.weights)
 
     def mean(self, name: str) -> np.ndarray:
         """The weighted mean of each column over the cells that are not NaN, on a large sample."""
         rows = self[name]
-        index = spread(len(self), max(1000, 2 * BLOCK_CELLS // rows.shape[1]))
+        index = subsample(len(self), max(1000, 2 * BLOCK_CELLS // rows.shape[1]))
         values, weights = take(rows, index), self.weights[index].astype(np.float32)
         mean = np.einsum("n,nd->d", weights, values) / weights.sum()
         if np.isnan(mean).any():

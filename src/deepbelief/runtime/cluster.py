@@ -155,7 +155,7 @@ def _leaders_bytes(data: bytes) -> bytes:
     return bytes(broadcast_one_to_all(np.frombuffer(data[:room].ljust(room), "u1")))[:size]
 
 
-def agreed(value: Any) -> Any:
+def broadcast(value: Any) -> Any:
     """The leader's version of some plain values and arrays. All machines must ask together."""
     if not is_joined():
         return value

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
+from numpy.typing import DTypeLike
 
-from deepbelief.core.records import Tree
 from deepbelief.messages import InputError, either
+from deepbelief.rows.views import Cells
 from deepbelief.runtime import compiled, forks
 from deepbelief.runtime.memory import memory_limit
 
@@ -39,13 +41,20 @@ def find_device(name: Any) -> Any:
         ) from None
 
 
+def platform(name: str) -> str:
+    """The kind of device, such as "cpu" or "gpu", that work under this name runs on."""
+    device = find_device(name) or jax.default_backend()  # JAX's default may be a device or a name.
+    return device if isinstance(device, str) else device.platform
+
+
 def for_other_threads(task: Callable[..., T]) -> Callable[..., T]:
-    """The task under this thread's default device and precision, which a new thread would lose."""
+    """The task under this thread's context, device and precision, which a new thread would lose."""
     device, precision = jax.default_device.value, jax.default_matmul_precision.value
+    context = copy_context()
 
     def run(*arguments: Any) -> T:
         with jax.default_device(device), jax.default_matmul_precision(precision):
-            return task(*arguments)
+            return context.copy().run(task, *arguments)
 
     return run
 
@@ -62,7 +71,7 @@ def require_memory(n_parameters: int, what: str) -> None:
 
 
 @contextmanager
-def precisely(device: Any, dtype: Any = np.float32) -> Iterator[None]:
+def full_precision(device: Any, dtype: DTypeLike = np.float32) -> Iterator[None]:
     """Compute on a device in this dtype's full precision; NVIDIA cards default to less."""
     with (
         jax.default_device(find_device(device)),
@@ -73,7 +82,12 @@ def precisely(device: Any, dtype: Any = np.float32) -> Iterator[None]:
         yield
 
 
-def cast(tree: Tree, dtype: Any) -> Tree:
+def working_dtype(cells: Cells) -> DTypeLike:
+    """Inference is in float32 for float32 input, and otherwise in float64."""
+    return np.float32 if cells.dtype == np.float32 else np.float64
+
+
+def cast(tree: T, dtype: DTypeLike) -> T:
     """The tree with its real NumPy arrays in this dtype."""
 
     def one(leaf: Any) -> Any:

@@ -2,20 +2,23 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from joblib import cpu_count
+from numpy.typing import DTypeLike
 
-from deepbelief.core.records import Tree
+from deepbelief.core.types import Tensor
 from deepbelief.rows.views import BLOCK_CELLS, Rows, take
-from deepbelief.runtime.devices import cast, for_other_threads, precisely
+from deepbelief.runtime.devices import cast, for_other_threads, full_precision
+
+Model = TypeVar("Model")
 
 _MOST_BLOCKS = 8
 
 
-def padded(array: np.ndarray, size: int) -> np.ndarray:
+def padded(array: Tensor, size: int) -> Tensor:
     """The array with rows of zeros added to reach ``size``."""
     if len(array) == size:
         return array
@@ -31,9 +34,9 @@ def block_size(n_rows: int, width: int) -> int:
 
 
 def map_rows(
-    function: Callable[[Tree, Any], Tree], model: Tree, rows: Rows, device: str,
-    dtype: Any = np.float32, size: int | None = None, in_turn: bool = False,
-) -> Tree:  # fmt: skip
+    function: Callable[[Model, Tensor], Any], model: Model, rows: Rows, device: str,
+    dtype: DTypeLike = np.float32, size: int | None = None, in_turn: bool = False,
+) -> Any:  # fmt: skip
     """``function(model, block)`` over blocks of rows; the results are joined in NumPy arrays.
 
     Unless they must run ``in_turn``, a few blocks are in hand at a time. That hides the coding of
@@ -43,19 +46,19 @@ def map_rows(
     size = size or block_size(n_rows, rows.shape[1])
     model = cast(model, dtype)
 
-    def compute(start: int) -> Tree:
+    def compute(start: int) -> Any:
         block = take(rows, slice(start, start + size)).astype(dtype, copy=False)
-        with precisely(device, dtype):
+        with full_precision(device, dtype):
             part = function(model, padded(block, size))
         return jax.tree.map(lambda leaf: np.asarray(leaf)[: len(block)], part)
 
-    def store(start: int, part: Tree) -> None:
+    def store(start: int, part: Any) -> None:
         for whole, leaf in zip(jax.tree.leaves(result), jax.tree.leaves(part), strict=True):
             whole[start : start + size] = leaf
 
     if n_rows <= size:
         return jax.tree.map(np.array, compute(0))
-    with precisely(device, dtype):
+    with full_precision(device, dtype):
         model = jax.device_put(model)
     first = compute(0)
     result = jax.tree.map(lambda leaf: np.empty((n_rows, *leaf.shape[1:]), leaf.dtype), first)

@@ -1,15 +1,16 @@
 """Data parallelism: each device holds the whole model, and takes a part of every batch."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from deepbelief.core.records import Tree
 from deepbelief.messages import InputError
-from deepbelief.runtime.devices import find_device
+from deepbelief.runtime.devices import platform
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,7 @@ class Replicas:
         """The first ``n_devices`` devices of this kind on each machine."""
         if n_devices == 1 and jax.process_count() == 1:
             return cls(None)
-        first = find_device(device)  # JAX's default may be a device, a platform's name or None.
-        known, chosen = jax.devices(getattr(first, "platform", first)), []
+        known, chosen = jax.devices(platform(device)), []
         for machine in range(jax.process_count()):
             own = [device for device in known if device.process_index == machine]
             count = len(own) if n_devices == "all" else int(n_devices)
@@ -49,13 +49,13 @@ class Replicas:
         own = np.flatnonzero([d.process_index == jax.process_index() for d in self.mesh.devices])
         return slice(own[0] * size // self.count, (own[-1] + 1) * size // self.count)
 
-    def copied(self, tree: Tree) -> Tree:
+    def copied(self, tree: T) -> T:
         """NumPy arrays, each put on every device."""
         if self.mesh is None:
             return jax.device_put(tree)
         return jax.make_array_from_process_local_data(self.whole, tree)
 
-    def shared_out(self, part: np.ndarray, size: int) -> Any:
+    def sharded(self, part: np.ndarray, size: int) -> Any:
         """The batches of all machines, from this one's (steps, own rows, …)."""
         if self.mesh is None:
             return part
@@ -63,7 +63,7 @@ class Replicas:
         shape = (len(part), size, *part.shape[2:])
         return jax.make_array_from_process_local_data(by_rows, part, shape)
 
-    def local(self, tree: Tree) -> Tree:
+    def local(self, tree: T) -> T:
         """One of this machine's copies of arrays that every device has."""
         if self.mesh is None:
             return tree

@@ -11,6 +11,9 @@ from sklearn.model_selection import KFold
 from sklearn.utils import _safe_indexing
 
 from deepbelief.coding import targets
+from deepbelief.estimators.protocols import (
+    offers,
+)
 from deepbelief.messages import InputError, data_warnings
 
 
@@ -48,10 +51,15 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Any) -> dict[str, flo
         y = targets.numbers(y, len(predicted), owner)
         rmse = metrics.root_mean_squared_error(y, predicted)
         return {"r2": metrics.r2_score(y, predicted) if len(y) > 1 else np.nan, "rmse": rmse}
-    if not hasattr(model, "score_samples"):
+    if not offers(model, "score_samples"):
         raise InputError(f"This {owner} has no likelihood and makes no predictions to evaluate.")
-    extra = {"perplexity": model.perplexity(X)} if hasattr(model, "perplexity") else {}
+    extra = {"perplexity": model.perplexity(X)} if offers(model, "perplexity") else {}
     return {"log_likelihood": model.score(X), **extra}
+
+
+def require_score(model: Any) -> None:
+    if not offers(model, "score"):
+        raise InputError(f"This {type(model).__name__} has no score to cross-validate.")
 
 
 def cross_validate(
@@ -66,6 +74,7 @@ def cross_validate(
     DataFrame
         A row for each figure, with the columns ``mean``, ``std`` and (with ``y``) ``baseline``.
     """
+    require_score(model)
     n_rows = np.shape(X)[0]
     if not 2 <= n_folds <= n_rows:
         raise InputError(f"The number of folds must be from 2 to the {n_rows} rows, not {n_folds}.")

@@ -15,14 +15,16 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid, StratifiedKFold
 from sklearn.pipeline import Pipeline
 
+from deepbelief.estimators.boltzmann.layer import LayerModel
 from deepbelief.messages import DataWarning, InputError
+from deepbelief.selection.evaluation import require_score
 
 _CONNECTION_SECONDS = 20
 
 
 def usual_grid(estimator: Any) -> dict[str, list[Any]]:
     """Widths, depths and rates around the model's own, which is among them."""
-    own = (getattr(estimator, "estimator", None) or estimator).get_params()
+    own = {name.removeprefix("estimator__"): v for name, v in estimator.get_params().items()}
     rates = [0.001, 0.01] if own["optimizer"] == "adam" else [0.02, 0.3]
     sizes: dict[str, list[Any]] = {"n_components": [64, 256]}
     if "layers" in own:
@@ -36,7 +38,9 @@ def usual_grid(estimator: Any) -> dict[str, list[Any]]:
 
 def _widths(value: Any) -> Any:
     """A list of layers as their widths, and anything else as it is."""
-    return [getattr(x, "n_components", x) for x in value] if isinstance(value, list) else value
+    if not isinstance(value, list):
+        return value
+    return [x.n_components if isinstance(x, LayerModel) else x for x in value]
 
 
 def combinations(grid: dict[str, list[Any]], most: int | None, seed: int | None) -> list[dict]:
@@ -77,9 +81,8 @@ def workers(n_jobs: int, scheduler: str | None) -> Iterator[None]:
 def compare(candidates: list[Any], X: Any, y: Any, n_folds: int, **fit_options: Any) -> Any:
     """Each estimator's ``score`` over the same shuffled folds; NaN where its training failed."""
     for candidate in candidates:
-        candidate._check_parameters()
-    if not hasattr(candidates[0], "score"):
-        raise InputError(f"This {type(candidates[0]).__name__} has no score to compare.")
+        candidate.check_parameters()
+    require_score(candidates[0])
     kind = StratifiedKFold if is_classifier(candidates[0]) else KFold
     # As a pipeline's one step, whole estimators are the values, with all that a recipe gave them.
     search = GridSearchCV(

@@ -1,11 +1,11 @@
-"""One epoch's rows, shuffled and cut into chunks of batches."""
+"""The rows, shuffled for each epoch and cut into chunks of batches."""
 
-import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from deepbelief.rows.views import BLOCK_CELLS, HELD_CELLS, Examples, gather
+from deepbelief.core.types import Batch
+from deepbelief.rows.views import BLOCK_CELLS, MEMORY_CELLS, Examples, gather
 from deepbelief.runtime.replicas import Replicas
 
 RUN_CELLS = 2**16
@@ -17,7 +17,7 @@ WINDOW_RUNS = 512
 
 def shuffled(n_rows: int, width: int, rng: np.random.Generator) -> np.ndarray:
     """The row numbers in a random order. For large data, it is one that a disk can follow."""
-    if n_rows * width <= HELD_CELLS:
+    if n_rows * width <= MEMORY_CELLS:
         return rng.permutation(n_rows)
     run = max(1, RUN_CELLS // width)
     order = (rng.permutation(-(-n_rows // run))[:, None] * run + np.arange(run)).ravel()
@@ -29,34 +29,42 @@ def shuffled(n_rows: int, width: int, rng: np.random.Generator) -> np.ndarray:
 
 
 class Feed:
-    """``n_steps`` batches of ``size`` rows, handed out up to ``capacity`` at a time."""
+    """An epoch is ``n_steps`` batches of ``size`` rows, handed out up to ``capacity`` at a time."""
 
     def __init__(
-        self, examples: Examples, batch_size: int, replicas: Replicas, rng: np.random.Generator
-    ) -> None:
-        self.examples, self.replicas = examples, replicas
+        self, examples: Examples | Callable[[np.random.Generator], Examples], batch_size: int,
+        replicas: Replicas, rng: Callable[[int], np.random.Generator],
+    ) -> None:  # fmt: skip
+        self.source, self.batch_size, self.replicas, self.rng = examples, batch_size, replicas, rng
+        self._begin(0)
+
+    def _begin(self, epoch: int) -> None:
+        self.epoch, rng = epoch, self.rng(epoch)
+        self.examples = examples = self.source(rng) if callable(self.source) else self.source
         # Small data shares a few batch shapes, so that it shares compiled code too.
-        size = min(batch_size, max(32, 1 << (len(examples) - 1).bit_length()))
-        self.size = size + -size % replicas.count
+        size = min(self.batch_size, max(32, 1 << (len(examples) - 1).bit_length()))
+        self.size = size + -size % self.replicas.count
         self.n_steps = -(-len(examples) // self.size)
-        width = max(1, sum(math.prod(rows.shape[1:]) for rows in examples.sources.values()))
         most = 8 if self.n_steps <= 8 else 128
-        self.capacity = int(np.clip(BLOCK_CELLS // (self.size * width), 1, most))
+        self.capacity = int(np.clip(BLOCK_CELLS // (self.size * examples.width), 1, most))
         # The last batch is filled up with rows of weight 0, and every other row has the same
         # divisor, so each counts equally.
-        order = np.resize(shuffled(len(examples), width, rng), self.n_steps * self.size)
+        order = np.resize(shuffled(len(examples), examples.width, rng), self.n_steps * self.size)
         divisor = examples.weights.mean() * min(self.size, len(examples))
         weights = (examples.weights[order] / divisor).astype(np.float32)
         weights[len(examples) :] = 0
-        own = replicas.own_rows(self.size)
+        own = self.replicas.own_rows(self.size)
         self.order, self.weights = (x.reshape(-1, self.size)[:, own] for x in (order, weights))
 
-    def batches(self, first: int, n_steps: int) -> dict[str, Any]:
-        """Arrays of (capacity, size, …), of which the first ``n_steps`` are filled."""
-        steps = np.arange(first, first + n_steps)
+    def batches(self, step: int, count: int) -> Batch:
+        """Arrays of (capacity, size, …), which start with ``count`` batches of one epoch."""
+        epoch, first = divmod(step, self.n_steps)
+        if epoch != self.epoch:
+            self._begin(epoch)
+        steps = np.arange(first, first + count)
         parts = {
             name: gather(rows, self.order[steps], self.capacity)
             for name, rows in self.examples.sources.items()
         }
         parts["weight"] = gather(self.weights, steps, self.capacity)
-        return {name: self.replicas.shared_out(part, self.size) for name, part in parts.items()}
+        return {name: self.replicas.sharded(part, self.size) for name, part in parts.items()}

@@ -6,22 +6,25 @@ memory-mapped or computed on demand, and compiled code does not depend on the nu
 
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple
 
 import jax
 import numpy as np
 
 from deepbelief.core.objective import Objective
+from deepbelief.core.optimizer import Params, State
 from deepbelief.core.randomness import new_key
-from deepbelief.core.records import Tree, aligned_copy
-from deepbelief.rows.views import Examples, spread
+from deepbelief.core.records import host_leaves, with_leaves
+from deepbelief.rows.views import Examples
 from deepbelief.runtime import cluster, compiled
 from deepbelief.runtime.devices import find_device
 from deepbelief.runtime.replicas import Replicas
 from deepbelief.training.feed import Feed
-from deepbelief.training.monitor import Monitor, measurer
+from deepbelief.training.monitor import Curve, Monitor, Validator
+from deepbelief.training.parallel import stop_if_cancelled
 from deepbelief.training.run import Run
-from deepbelief.training.update import Chunk, Penalties, Plan, initial_state, run_chunk
+from deepbelief.training.update import Chunk, Plan, run_chunk
 
 CHUNK_SECONDS = 0.1
 """About how long a chunk runs, and so how long Ctrl-C may have to wait."""
@@ -29,43 +32,32 @@ CHUNK_SECONDS = 0.1
 _CLUSTER_STEPS = 32
 """Machines must run the same chunks, so theirs cannot follow the clock."""
 
-PROBE_ROWS = 256
-"""The training curve is measured on a fixed sample of this many rows."""
+Continuation = dict[str, Any]
+"""The leaves of a phase's last ``"state"``, and the number of its next ``"step"``."""
 
 
-class Trained(NamedTuple):
+class Trained(NamedTuple, Generic[Params]):
     """The outcome of a phase."""
 
-    params: Tree
+    params: Params
     validation_loss: float  # of ``params``, with early stopping; else infinite
-    continuation: dict[str, Any]  # hand it back to ``train`` to go on with more rows
-
-
-def _host(tree: Tree) -> list[np.ndarray]:
-    return [aligned_copy(leaf) for leaf in jax.tree.leaves(tree)]
-
-
-def _like(template: Tree, leaves: list[np.ndarray]) -> Tree:
-    return jax.tree.unflatten(jax.tree.structure(template), leaves)
-
-
-def _shapes(leaves: list[Any]) -> list[tuple[int, ...]]:
-    return [leaf.shape for leaf in leaves]
+    history: list[dict[str, Any]]
+    continuation: Continuation | None
 
 
 def train(
-    objective: Objective,
-    params: Tree,
+    objective: Objective[Params, Any],
+    params: Params,
     examples: Examples | Callable[[np.random.Generator], Examples],
     plan: Plan,
     run: Run,
     *,
-    validation: Examples | Callable[[Tree], dict[str, float]] | None = None,
+    validation: Examples | Validator[Params] | None = None,
     probe: Examples | None = None,
-    carry: Tree = None,
-    finish: Callable[[Tree], Tree] = lambda params: params,
-    continuation: dict[str, Any] | None = None,
-) -> Trained:
+    carry: Any = None,
+    finish: Callable[[Params], Params] = lambda params: params,
+    continuation: Continuation | None = None,
+) -> Trained[Params]:
     """Run one phase of training, and add its curves to ``run.history``.
 
     Parameters
@@ -81,110 +73,98 @@ def train(
     finish
         Turns the parameters being trained into those that are measured and returned.
     continuation
-        From an earlier call, whose optimiser, average and carry go on if they still fit.
+        From an earlier call, whose optimiser, average and carry go on if they still fit. An
+        empty one asks for the first.
     """
-    draw = examples if callable(examples) else lambda _: examples
-    name, replicas = run.name or "training", Replicas.find(run.device, run.n_devices)
+    replicas = Replicas.find(run.device, run.n_devices)
     with jax.default_device(find_device(run.device)), jax.enable_x64(False):
-        with compiled.bounded():
-            state, earlier_steps = initial_state(params, carry, plan), 0
-        if continuation and _shapes(continuation["state"]) == _shapes(jax.tree.leaves(state)):
-            state, earlier_steps = _like(state, continuation["state"]), continuation["step"]
+        state, earlier = _first_state(params, carry, plan, continuation)
+        feed = Feed(examples, plan.batch_size, replicas, lambda i: run.rng("epoch", earlier + i))
+        monitor = Monitor(objective, plan, run, probe or feed.examples, validation)
+        loop = _Loop(objective, plan, run, feed, monitor, finish, earlier)
+        state = loop.run_from(*loop.start(state))
+        result = loop.result(state)
+        result = with_leaves(result, monitor.curve.best or host_leaves(result))
+    run.history.extend(history := monitor.curve.entries())
+    if continuation is not None:
+        continuation = {"state": host_leaves(replicas.local(state)), "step": earlier + loop.n_steps}
+    return Trained(result, monitor.curve.best_loss, history, continuation)
 
-        def feed(epoch: int) -> Feed:
-            rng = run.rng("epoch", earlier_steps + epoch)
-            return Feed(draw(rng), plan.batch_size, replicas, rng)
 
-        current = feed(0)
-        per_epoch = current.n_steps
-        total = plan.n_epochs * per_epoch
-        probe = probe or current.examples
-        measure = measurer(objective, probe.select(spread(len(probe), PROBE_ROWS)))
-        validate = (
-            measurer(objective, validation) if isinstance(validation, Examples) else validation
-        )
+def _first_state(
+    params: Params, carry: Any, plan: Plan, continuation: Continuation | None
+) -> tuple[State[Params, Any], int]:
+    """The state to start from, and how many steps led to it."""
+    with compiled.bounded():
+        moments = plan.update_rule.first_moments(params)
+    state = State(params, moments, params if plan.averaging else None, carry)
+    shapes = [leaf.shape for leaf in jax.tree.leaves(state)]
+    if continuation and [leaf.shape for leaf in continuation["state"]] == shapes:
+        return with_leaves(state, continuation["state"]), continuation["step"]
+    return state, 0
 
-        def observe(epoch: int, figures: dict[str, float] | None = None) -> bool:
-            result = finish(replicas.local(state.result))
-            entry: dict[str, Any] = {"phase": name, "epoch": epoch, **(figures or measure(result))}
-            # Training may pass through bad states, but must not end worse than knowing nothing.
-            slack = 0.25 if epoch == plan.n_epochs else objective.tolerated_rise
-            monitor.check(entry["loss"], result, plan, name, slack)
-            if validate is not None:
-                entry |= {f"validation_{key}": value for key, value in validate(result).items()}
-            return monitor.observe(cluster.agreed(entry), result, plan)
 
-        def save() -> None:
-            if run.checkpoint is not None:
-                snapshot = {"step": step, "state": _host(state), "monitor": dict(vars(monitor))}
-                snapshot["monitor"]["history"] = list(monitor.history)
-                run.checkpoint.save(name, snapshot)
+@dataclass
+class _Loop(Generic[Params]):
+    objective: Objective[Params, Any]
+    plan: Plan
+    run: Run
+    feed: Feed
+    monitor: Monitor[Params]
+    finish: Callable[[Params], Params]
+    earlier_steps: int
+    length: int = 8  # of the next chunk
+    started: float = field(default_factory=time.perf_counter)
 
-        snapshot = run.checkpoint and run.checkpoint.content["phases"].get(name)
-        if snapshot:
-            step, monitor = snapshot["step"], Monitor(**snapshot["monitor"])
-            state = replicas.copied(_like(state, _host(snapshot["state"])))
-            current = feed(step // per_epoch)
-        else:
-            # Each leaf is a copy, because the compiled code updates them in place.
-            step, state = 0, replicas.copied(_like(state, cluster.agreed(_host(state))))
-            start = finish(replicas.local(state.result))
-            nothing = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), start)
-            figures = measure(start)
-            monitor = Monitor(max(figures["loss"], measure(nothing)["loss"]))
-            observe(0, figures)
+    @property
+    def n_steps(self) -> int:
+        return self.plan.n_epochs * self.feed.n_steps
 
-        key = new_key(run.rng("steps"))
-        penalties = Penalties(*map(float, (plan.l1, plan.l2, plan.weight_decay, plan.averaging)))
-        length, started = 8, time.perf_counter()
-        with run.progress(total, step) as show:
+    def result(self, state: State[Params, Any]) -> Params:
+        return self.finish(self.feed.replicas.local(state.result))
+
+    def start(self, state: State[Params, Any]) -> tuple[int, State[Params, Any]]:
+        """The first step and the state on the devices, from the checkpoint if it has them."""
+        saved = self.run.checkpoint and self.run.checkpoint.content["phases"].get(self.run.key)
+        # Each leaf is a copy, because the compiled code updates them in place.
+        leaves = host_leaves(saved["state"]) if saved else cluster.broadcast(host_leaves(state))
+        state = self.feed.replicas.copied(with_leaves(state, leaves))
+        if saved:
+            self.monitor.curve = Curve(**saved["curve"])
+            return saved["step"], state
+        self.monitor.begin(self.result(state))
+        return 0, state
+
+    def run_from(self, step: int, state: State[Params, Any]) -> State[Params, Any]:
+        plan, feed, total, checkpoint = self.plan, self.feed, self.n_steps, self.run.checkpoint
+        fixed = self.objective, plan.update_rule, plan.averaging, new_key(self.run.rng("steps"))
+        with self.run.progress(total, step) as show:
             while step < total:
-                if run.cancelled.is_set():
-                    raise KeyboardInterrupt
-                n_steps = min(length, current.capacity, per_epoch - step % per_epoch)
-                chunk = Chunk(
-                    current.batches(step % per_epoch, n_steps),
-                    plan.rates(step + np.arange(current.capacity), total),
-                    np.int32(earlier_steps + step),
-                    np.int32(n_steps),
-                )
-                jax.block_until_ready(state)
-                elapsed, started = time.perf_counter() - started, time.perf_counter()
-                if cluster.is_joined():
-                    length = _CLUSTER_STEPS
-                elif elapsed > 2 * CHUNK_SECONDS:
-                    length = max(length // 2, 1)
-                elif elapsed < CHUNK_SECONDS / 2:
-                    length = min(length * 2, current.capacity)
+                stop_if_cancelled()
+                count = min(self.length, feed.capacity, feed.n_steps - step % feed.n_steps)
+                rates = plan.rates(step + np.arange(feed.capacity), total)
+                first = np.int32(self.earlier_steps + step)
+                chunk = Chunk(feed.batches(step, count), rates, first, np.int32(count))
+                self._wait_and_adapt(state)
                 with compiled.bounded():
-                    state = run_chunk(
-                        state, chunk, objective, penalties, key, plan.optimizer, replicas.whole
-                    )
-                step += n_steps
+                    state = run_chunk(state, chunk, *fixed, feed.replicas.whole)
+                epoch, rest = divmod(step := step + count, feed.n_steps)
+                due = not rest and (epoch % plan.measure_every == 0 or step == total)
+                if due and self.monitor.observe(epoch, self.result(state)):
+                    step = total
+                if checkpoint and (step == total or checkpoint.is_due()):
+                    saved = {"state": host_leaves(state), "curve": self.monitor.curve.snapshot()}
+                    checkpoint.save(self.run.key, saved | {"step": step})
+                show(step, self.monitor.curve.remark())
+        return state
 
-                if step % per_epoch == 0:
-                    epoch = step // per_epoch
-                    due = epoch % plan.measure_every == 0 or step == total
-                    if due and observe(epoch):
-                        step = total
-                    if step < total:
-                        current = feed(epoch)
-                if run.checkpoint is not None and (step == total or run.checkpoint.is_due()):
-                    save()
-                show(step, _remark(monitor.history[-1]))
-
-        result = finish(replicas.local(state.result))
-        final = _like(result, monitor.best or _host(result))
-    run.history.extend(
-        {**row, "kept": row["epoch"] == monitor.best_epoch} for row in monitor.history
-    )
-    leaves = jax.device_get(jax.tree.leaves(replicas.local(state)))
-    return Trained(final, monitor.best_loss, {"state": leaves, "step": earlier_steps + step})
-
-
-def _remark(entry: dict[str, Any]) -> str:
-    for key in ("validation_error", "validation_loss", "loss"):
-        if key in entry:
-            value = f"{entry[key]:.2%}" if "error" in key else f"{entry[key]:.4g}"
-            return f"epoch {entry['epoch']}, {key.replace('_', ' ')} {value}"
-    return ""
+    def _wait_and_adapt(self, state: State[Params, Any]) -> None:
+        """Wait for the last chunk, and let its time set the length of those to come."""
+        jax.block_until_ready(state)
+        elapsed, self.started = time.perf_counter() - self.started, time.perf_counter()
+        if cluster.is_joined():
+            self.length = _CLUSTER_STEPS
+        elif elapsed > 2 * CHUNK_SECONDS:
+            self.length = max(self.length // 2, 1)
+        elif elapsed < CHUNK_SECONDS / 2:
+            self.length = min(self.length * 2, self.feed.capacity)

@@ -3,19 +3,28 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeAlias
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
-from deepbelief.core.objective import Batch, Objective
+from deepbelief.core.objective import Objective
+from deepbelief.core.optimizer import Params
 from deepbelief.core.randomness import new_key
-from deepbelief.core.records import Tree, aligned_copy, wide_jit
+from deepbelief.core.records import host_leaves, wide_jit
+from deepbelief.core.types import Batch, Key
 from deepbelief.messages import InputError
-from deepbelief.rows.views import Examples, take
-from deepbelief.runtime import compiled
+from deepbelief.rows.views import Examples, subsample, take
+from deepbelief.runtime import cluster, compiled
 from deepbelief.runtime.mapping import block_size, padded
+from deepbelief.training.run import Run
 from deepbelief.training.update import Plan
+
+PROBE_ROWS = 256
+"""The training curve is measured on a fixed sample of this many rows."""
+
+Validator: TypeAlias = Callable[[Params], dict[str, float]]
 
 
 class DivergenceError(InputError):
@@ -23,34 +32,31 @@ class DivergenceError(InputError):
 
 
 @wide_jit
-def _totals(objective: Objective, params: Tree, batch: Batch, key: jax.Array) -> dict[str, Any]:
+def _totals(objective: Objective, params: object, batch: Batch, key: Key) -> dict[str, jax.Array]:
     figures = objective.measure(params, batch, key)
     weight = batch["weight"]
-    return {name: weight @ jax.numpy.where(weight > 0, rows, 0) for name, rows in figures.items()}
+    return {name: weight @ jnp.where(weight > 0, rows, 0) for name, rows in figures.items()}
 
 
-def measurer(objective: Objective, examples: Examples) -> Callable[[Tree], dict[str, float]]:
+def _validator(objective: Objective[Params, Any], examples: Examples) -> Validator[Params]:
     """A function from parameters to the objective's mean figures on these rows."""
-    width = sum(math.prod(rows.shape[1:]) for rows in examples.sources.values())
-    size = min(block_size(256, width), objective.measured_rows)
-    sources = {
-        **examples.sources,
-        "weight": (examples.weights / examples.weights.sum()).astype("f"),
-    }
+    size = min(block_size(256, examples.width), objective.measured_rows)
+    weights = (examples.weights / examples.weights.sum()).astype(np.float32)
+    sources = {**examples.sources, "weight": weights}
     starts = range(0, len(examples), size)
 
-    def block(start: int) -> tuple[Batch, jax.Array]:
+    def block(start: int) -> tuple[Batch, Key]:
         rows = slice(start, start + size)
         batch = {name: padded(take(source, rows), size) for name, source in sources.items()}
         return jax.device_put(batch), new_key(start)
 
-    kept = [block(start) for start in starts] if len(examples) * width <= 2**24 else None
+    kept = [block(start) for start in starts] if len(examples) * examples.width <= 2**24 else None
 
-    def totals(params: Tree, batch: Batch, key: jax.Array) -> dict[str, Any]:
+    def totals(params: Params, batch: Batch, key: Key) -> dict[str, Any]:
         with compiled.bounded():
             return jax.device_get(_totals(objective, params, batch, key))
 
-    def measure(params: Tree) -> dict[str, float]:
+    def measure(params: Params) -> dict[str, float]:
         parts = [totals(params, *part) for part in kept or map(block, starts)]
         return {name: sum(float(part[name]) for part in parts) for name in parts[0]}
 
@@ -58,43 +64,90 @@ def measurer(objective: Objective, examples: Examples) -> Callable[[Tree], dict[
 
 
 @dataclass
-class Monitor:
+class Curve:
     """The record of a phase so far. Every field is plain, so that a checkpoint can hold it."""
 
-    reference: float  # the loss at the start, or with all parameters zero if that is worse
+    reference: float = math.inf  # the loss at the start, or with zero parameters if that is worse
     history: list[dict[str, Any]] = field(default_factory=list)
     best: list[np.ndarray] | None = None
     best_loss: float = math.inf
     best_epoch: int = 0
     improved_epoch: int = 0
 
-    def observe(self, entry: dict[str, Any], params: Tree, plan: Plan) -> bool:
-        """Take in an epoch's figures, and say whether to stop."""
-        self.history.append(entry)
-        loss = entry.get("validation_loss")
-        if plan.patience is None or loss is None:
-            self.best_epoch = entry["epoch"]
-            return False
-        if self.best is None or loss < self.best_loss - plan.tolerance * abs(self.best_loss):
-            self.improved_epoch = entry["epoch"]
-        if self.best is None or loss < self.best_loss:
-            self.best = [aligned_copy(leaf) for leaf in jax.tree.leaves(params)]
-            self.best_loss, self.best_epoch = loss, entry["epoch"]
-        return entry["epoch"] - self.improved_epoch >= plan.patience
+    def snapshot(self) -> dict[str, Any]:
+        return vars(self) | {"history": list(self.history)}
 
-    def check(self, loss: float, params: Tree, plan: Plan, phase: str, slack: float) -> None:
+    def entries(self) -> list[dict[str, Any]]:
+        return [entry | {"kept": entry["epoch"] == self.best_epoch} for entry in self.history]
+
+    def remark(self) -> str:
+        """The latest figure, for a progress bar."""
+        entry = self.history[-1]
+        key = next(key for key in ("validation_error", "validation_loss", "loss") if key in entry)
+        value = format(entry[key], ".2%" if "error" in key else ".4g")
+        return f"epoch {entry['epoch']}, {key.replace('_', ' ')} {value}"
+
+
+def discard(history: list[dict[str, Any]]) -> None:
+    """Note that no state of a finished phase became the model."""
+    for entry in history:
+        entry["kept"] = False
+
+
+class Monitor(Generic[Params]):
+    """Measures the parameters after an epoch, keeps the best, and says when to stop."""
+
+    def __init__(
+        self, objective: Objective[Params, Any], plan: Plan, run: Run, probe: Examples,
+        validation: Examples | Validator[Params] | None,
+    ) -> None:  # fmt: skip
+        self.objective, self.plan, self.run, self.curve = objective, plan, run, Curve()
+        self.measure = _validator(objective, probe.select(subsample(len(probe), PROBE_ROWS)))
+        if isinstance(validation, Examples):
+            validation = _validator(objective, validation)
+        self.validate = validation
+
+    def begin(self, params: Params) -> None:
+        zeros = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), params)
+        figures = self.measure(params)
+        self.curve.reference = max(figures["loss"], self.measure(zeros)["loss"])
+        self.observe(0, params, figures)
+
+    def observe(self, epoch: int, params: Params, figures: dict[str, float] | None = None) -> bool:
+        """Record an epoch, and say whether to stop."""
+        plan, curve, figures = self.plan, self.curve, figures or self.measure(params)
+        # Training may pass through bad states, but must not end worse than knowing nothing.
+        slack = 0.25 if epoch == plan.n_epochs else self.objective.tolerated_rise
+        self._check(figures["loss"], params, slack)
+        if self.validate is not None:
+            figures |= {f"validation_{key}": value for key, value in self.validate(params).items()}
+        figures = cluster.broadcast(figures)
+        names = {"phase": self.run.label, "stage": self.run.stage, "epoch": epoch}
+        curve.history.append(names | figures)
+        if not plan.early_stopping:
+            curve.best_epoch = epoch
+            return False
+        loss = figures["validation_loss"]
+        if curve.best is None or loss < curve.best_loss - plan.tolerance * abs(curve.best_loss):
+            curve.improved_epoch = epoch
+        if curve.best is None or loss < curve.best_loss:
+            curve.best, curve.best_loss, curve.best_epoch = host_leaves(params), loss, epoch
+        return epoch - curve.improved_epoch >= plan.patience
+
+    def _check(self, loss: float, params: Params, slack: float) -> None:
         """Raise if the loss is above the reference by more than ``slack`` times its size.
 
         Bounded units hide a runaway behind a finite loss, so the weights are watched too. Inputs
         are coded to order 1, and no useful model has weights whose typical size is in the tens.
         """
-        weights = [np.asarray(leaf) for leaf in jax.tree.leaves(params) if leaf.ndim > 1]
+        plan, reference = self.plan, self.curve.reference
+        weights = map(np.asarray, self.objective.weights(params))
         typical = max((np.abs(w.ravel()[::7]).mean() for w in weights if w.size), default=0.0)
-        if loss <= self.reference + slack * max(abs(self.reference), 0.5) and typical < 10:
+        if loss <= reference + slack * max(abs(reference), 0.5) and typical < 10:
             return
         rate = f"learning_rate={plan.learning_rate:g} (try {plan.learning_rate / 10:g})"
         raise DivergenceError(
-            f"Training diverged in {phase} (the loss went from {self.reference:.3g} to {loss:.3g}, "
-            f"and a typical weight is {typical:.3g}): lower "
+            f"Training diverged in {self.run.label} (the loss went from {reference:.3g} to "
+            f"{loss:.3g}, and a typical weight is {typical:.3g}): lower "
             f"{rate if isinstance(plan.optimizer, str) else 'the learning rate of the optimizer'}."
         )

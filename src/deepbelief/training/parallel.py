@@ -1,8 +1,10 @@
-"""Independent phases side by side. Compiled code runs outside the interpreter's lock."""
+"""Independent phases in threads. Compiled code runs outside the interpreter's lock."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from dataclasses import replace
+from threading import Event
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -13,29 +15,36 @@ from deepbelief.training.run import Run
 
 T = TypeVar("T")
 
+_cancelled: ContextVar[Event | None] = ContextVar("cancelled", default=None)
 
-def side_by_side(
-    task: Callable[[int, Run], T], names: Sequence[str], run: Run, title: str
-) -> list[T]:
-    """``task(index, its run)`` for each name, in threads. Results and history keep their order."""
-    if len(names) <= 1:
-        return [task(0, run.child(name)) for name in names]
-    runs = [replace(run.child(name), verbose=False, history=[]) for name in names]
+
+def stop_if_cancelled() -> None:
+    """End a thread whose siblings have failed, or whose caller was interrupted."""
+    if (event := _cancelled.get()) and event.is_set():
+        raise KeyboardInterrupt
+
+
+def in_parallel(task: Callable[[int, Run], T], runs: Sequence[Run], title: str) -> list[T]:
+    """``task(index, run)`` for each of some sibling runs. Results and history keep their order."""
+    if len(runs) <= 1:
+        return [task(0, run) for run in runs]
+    whole, event = replace(runs[0], label=title), _cancelled.get() or Event()
+    runs, results = [replace(run, verbose=False, history=[]) for run in runs], []
+
+    def cancellable(index: int) -> T:
+        _cancelled.set(event)
+        return task(index, runs[index])
+
     # Devices that work together must meet in the same order.
-    n_threads = cpu_count() if run.n_devices == 1 and not cluster.is_joined() else 1
-    results = []
-    with (
-        run.child(title).progress(len(runs)) as show,
-        ThreadPoolExecutor(min(len(runs), n_threads)) as pool,
-    ):
+    n_threads = cpu_count() if whole.n_devices == 1 and not cluster.is_joined() else 1
+    with whole.progress(len(runs)) as show, ThreadPoolExecutor(n_threads) as pool:
         try:
-            for result in pool.map(for_other_threads(task), range(len(runs)), runs):
+            for result in pool.map(for_other_threads(cancellable), range(len(runs))):
                 results.append(result)
                 show(len(results), f"{len(results)} of {len(runs)}")
         except BaseException:
-            run.cancelled.set()
+            event.set()
             pool.shutdown(cancel_futures=True)
             raise
-    for finished in runs:
-        run.history.extend(finished.history)
+    whole.history.extend(entry for run in runs for entry in run.history)
     return results

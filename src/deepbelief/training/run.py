@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ CHECKPOINT_SECONDS = 5.0
 """The least time between two checkpoints within a phase."""
 
 
-def identity(*parts: Any) -> str:
+def fit_fingerprint(*parts: Any) -> str:
     """A hash of all that decides a fit, and of the version, which may choose other defaults."""
     return archive.fingerprint([version("deepbelief"), *parts])
 
@@ -41,7 +41,7 @@ class Checkpoint:
             if not Path(path).exists():
                 archive.write(path, "checkpoint", self.content)
             self.content = archive.read(path, "checkpoint")
-        self.content = cluster.agreed(self.content)
+        self.content = cluster.broadcast(self.content)
         if self.content["fingerprint"] != fingerprint:
             raise InputError(
                 f"The checkpoint {os.fspath(path)} was made with other data or settings: repeat "
@@ -51,7 +51,7 @@ class Checkpoint:
     def is_due(self) -> bool:
         return time.monotonic() >= self._due
 
-    def save(self, phase: str, snapshot: dict[str, Any]) -> None:
+    def save(self, phase: tuple[str, ...], snapshot: dict[str, Any]) -> None:
         with self._lock:
             start = time.monotonic()
             self.content["phases"][phase] = snapshot
@@ -62,27 +62,38 @@ class Checkpoint:
             self._due = now + max(CHECKPOINT_SECONDS, 20 * (now - start))
 
 
+class Phase(NamedTuple):
+    """A part of a fit. Each text is a template for the phase's numbers."""
+
+    key: str  # names its random numbers and its checkpoint; a new key changes every seeded model
+    label: str  # what users read, in progress bars and ``history_``
+    stage: str = ""  # what the members of an ensemble are called together; by default, the label
+
+
 @dataclass(frozen=True)
 class Run:
-    """The surroundings of one phase of training. Every phase of a fit has a name of its own."""
+    """The surroundings of one phase of training. Every phase of a fit has a key of its own."""
 
     seed: int
-    name: str = ""
+    key: tuple[str, ...] = ()
+    label: str = "training"
+    stage: str = "training"
     device: str = "auto"
     n_devices: int | str = 1
     verbose: bool = False
     checkpoint: Checkpoint | None = None
     history: list[dict[str, Any]] = field(default_factory=list)
-    cancelled: threading.Event = field(default_factory=threading.Event)
 
     def rng(self, purpose: str, index: int = 0) -> np.random.Generator:
         """Random numbers that depend on nothing but the seed and what they are for."""
         return np.random.default_rng([self.seed, zlib.crc32(purpose.encode()), index])
 
-    def child(self, name: str) -> "Run":
+    def child(self, phase: Phase, *numbers: object) -> "Run":
         """A phase within this one, with its own random numbers."""
-        full_name = f"{self.name}, {name}" if self.name else name
-        return replace(self, name=full_name, seed=int(self.rng(name).integers(2**63)))
+        key, label, stage = (text.format(*numbers) for text in phase)
+        within, seed = f"{self.label}, " if self.key else "", int(self.rng(key).integers(2**63))
+        label, stage = within + label, within + (stage or label)
+        return replace(self, seed=seed, key=(*self.key, key), label=label, stage=stage)
 
     def with_checkpoint(self, path: str | os.PathLike[str], fingerprint: str) -> "Run":
         """Keep a checkpoint. Its seed wins, so that a fit without a set seed can resume too."""
@@ -108,6 +119,6 @@ class Run:
             refresh_per_second=4,
             redirect_stdout=False,
         ) as bar:
-            task = bar.add_task(self.name or "training", total=total, completed=done, remark="")
+            task = bar.add_task(self.label, total=total, completed=done, remark="")
             yield lambda done, remark: bar.update(task, completed=done, remark=remark)
             bar.update(task, completed=total)

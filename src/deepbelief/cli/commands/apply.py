@@ -33,18 +33,6 @@ def _destination(output: Path | None, force: bool, *inputs: Any) -> Destination:
     return destination
 
 
-def _open(path: Path, device: str, method: str) -> Any:
-    from deepbelief.cli import inputs
-
-    return inputs.open_model(path, device, method)
-
-
-def _read(model: Any, *args: Any, **kwargs: Any) -> Any:
-    from deepbelief.cli import inputs
-
-    return inputs.read_rows(model, *args, **kwargs)
-
-
 def _write(output: Destination, kept: dict[str, Any], *parts: tuple[Any, Any]) -> None:
     """Write the carried columns, then each part's values under its names."""
     import pandas as pd
@@ -55,16 +43,6 @@ def _write(output: Destination, kept: dict[str, Any], *parts: tuple[Any, Any]) -
     if clash := [name for table in tables for name in table if name in kept]:
         raise InputError(f"--id {clash[0]} has the name of a result; rename that column.")
     results.write(pd.concat([pd.DataFrame(kept), *tables], axis=1), output)
-
-
-def _prior_options(model: Any, prior: str | None, reading: Any) -> dict[str, Any]:
-    from deepbelief.cli import inputs
-
-    if prior is None:
-        return {}
-    if not hasattr(model, "prior_kind"):
-        raise InputError("--prior needs a model from --model prior, or the recipe rpk or dpk.")
-    return {"prior": inputs.read_prior(prior, model.classes_, reading)}
 
 
 @reads_tables
@@ -82,12 +60,16 @@ def predict(
 ) -> None:
     """Predict the target of each row, in the order of the rows."""
     destination = _destination(output, force, model_file, data, prior)
-    model = _open(model_file, device, "predict")
-    classifies = hasattr(model, "classes_")
+    from sklearn.base import is_classifier
+
+    from deepbelief.cli import inputs
+
+    model = inputs.open_model(model_file, device, "predict")
+    classifies = is_classifier(model)
     if std if classifies else proba:
         raise InputError("--proba is for a classifier, and --std for a regressor.")
-    options = _prior_options(model, prior, reading)
-    rows = _read(model, data, reading, keep)
+    options = inputs.prior_options(model, prior, reading)
+    rows = inputs.read_rows(model, data, reading, keep)
     if classifies:
         probabilities = model.predict_proba(rows.X, **options)
         parts = [(["prediction"], model.classes_[probabilities.argmax(1)])]
@@ -96,7 +78,7 @@ def predict(
     else:
         values = model.predict(rows.X, return_std=True) if std else [model.predict(rows.X)]
         count = model.target_mean_.size
-        names = getattr(model, "source_", {}).get("targets") or range(count)
+        names = inputs.source_of(model).get("targets") or range(count)
         suffixes = [""] if count == 1 else [f"({name})" for name in names]
         parts = [
             ([word + suffix for suffix in suffixes], part)
@@ -119,12 +101,14 @@ def evaluate(
     """Print a model's accuracy, R² or log-likelihood on some rows."""
     import numpy as np
 
+    from deepbelief.cli import inputs
+    from deepbelief.estimators.protocols import offers
     from deepbelief.selection.evaluation import evaluate as figures_of
 
-    model = _open(model_file, device, "score")
-    options = _prior_options(model, prior, reading)
-    supervised = hasattr(model, "predict")
-    rows = _read(
+    model = inputs.open_model(model_file, device, "score")
+    options = inputs.prior_options(model, prior, reading)
+    supervised = offers(model, "predict")
+    rows = inputs.read_rows(
         model, data, reading, None, target, labels, with_targets=supervised or bool(target)
     )
     X, y = rows.X, None
@@ -152,8 +136,10 @@ def transform(
 ) -> None:
     """Write the activations of the top hidden layer for each row."""
     destination = _destination(output, force, model_file, data)
-    model = _open(model_file, device, "get_feature_names_out")
-    rows = _read(model, data, reading, keep)
+    from deepbelief.cli import inputs
+
+    model = inputs.open_model(model_file, device, "get_feature_names_out")
+    rows = inputs.read_rows(model, data, reading, keep)
     _write(destination, rows.kept, (model.get_feature_names_out(), model.transform(rows.X)))
 
 
@@ -169,8 +155,10 @@ def score(
 ) -> None:
     """Write each row's log-likelihood in nats. A low one marks an anomaly."""
     destination = _destination(output, force, model_file, data)
-    model = _open(model_file, device, "score_samples")
-    rows = _read(model, data, reading, keep)
+    from deepbelief.cli import inputs
+
+    model = inputs.open_model(model_file, device, "score_samples")
+    rows = inputs.read_rows(model, data, reading, keep)
     _write(destination, rows.kept, (["log_likelihood"], model.score_samples(rows.X)))
 
 
@@ -187,11 +175,11 @@ def impute(
     destination = _destination(output, force, model_file, data)
     import pandas as pd
 
-    from deepbelief.cli import results
+    from deepbelief.cli import inputs, results
     from deepbelief.data.tables.writing import is_text
 
-    model = _open(model_file, device, "impute")
-    rows = _read(model, data, reading, form="written" if is_text(output) else "typed")
+    model = inputs.open_model(model_file, device, "impute")
+    rows = inputs.read_rows(model, data, reading, form="written" if is_text(output) else "typed")
     if isinstance(rows.X, pd.DataFrame):
         results.write(model.impute(rows.X), destination)
     else:
@@ -208,7 +196,7 @@ def sample(
 ) -> None:
     """Draw new rows from a generative model."""
     destination = _destination(output, force, model_file)
-    from deepbelief.cli import results
+    from deepbelief.cli import inputs, results
 
-    model = _open(model_file, device, "sample")
+    model = inputs.open_model(model_file, device, "sample")
     results.write_rows(model.sample(n_samples, random_state=seed), model, destination)

@@ -72,10 +72,6 @@ def _print_folds(estimator: Any, rows: Any, n_folds: int, given: dict[str, Any])
 
     from deepbelief.selection.evaluation import cross_validate
 
-    if not hasattr(estimator, "score"):
-        raise InputError(
-            f"--cv needs a model that can be scored, which this {type(estimator).__name__} cannot."
-        )
     if estimator.verbose:
         say(f"Cross-validating over {n_folds} folds.")
     silent = clone(estimator).set_params(verbose=False)

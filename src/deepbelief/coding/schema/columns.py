@@ -24,7 +24,7 @@ from deepbelief.coding.schema.summary import Summary
 from deepbelief.messages import InputError, either, quoted
 from deepbelief.persistence.tags import saved_as
 from deepbelief.rows import storage
-from deepbelief.rows.views import Rows, any_cell, blocks, take
+from deepbelief.rows.views import Cells, any_cell, blocks, take
 
 _PLAIN_NUMBER = Column()
 _SINGLE = ("float32", "float[pyarrow]")
@@ -49,7 +49,7 @@ class Columns:
     def learn(
         cls, X: Any, declared: Mapping[Any, str] | None = None, missing: Collection[Any] = (),
         owner: str = "deepbelief",
-    ) -> tuple["Columns", Rows]:  # fmt: skip
+    ) -> tuple["Columns", Cells]:  # fmt: skip
         """The columns, with their kinds as ``declared`` or else as found, and the cells."""
         X = containers.eager(X)
         table, container = as_table(X, owner), containers.container_of(X)
@@ -70,7 +70,7 @@ class Columns:
         spellings = with_habits({index: column.spelling for index, column in described.items()})
         described = {i: replace(described[i], spelling=spellings[i]) for i in sorted(described)}
         described = {i: column for i, column in described.items() if column != _PLAIN_NUMBER}
-        columns = replace(columns, described=described)
+        columns = cls(columns.count, headers, described, container, row_shape)
         if not columns.used.size:
             raise InputError(
                 "Every column is empty, an identifier or ignored, so there is nothing to learn."
@@ -169,7 +169,7 @@ class Columns:
         """Where each used column stands in a table."""
         return matching.places(self.headers or range(self.count), self.used.tolist(), table, owner)
 
-    def _finite(self, cells: Rows) -> Rows:
+    def _finite(self, cells: Cells) -> Cells:
         if cells.dtype.kind == "f" and any_cell(np.isinf, cells):
             for block in blocks(cells):
                 if (infinite := np.isinf(take(cells, block))).any():
@@ -206,7 +206,7 @@ class Columns:
             else table
         )
 
-    def cells(self, X: Any, owner: str = "deepbelief") -> Rows:
+    def cells(self, X: Any, owner: str = "deepbelief") -> Cells:
         """The cells of new rows."""
         table = self._spread(as_table(X, owner))
         if not isinstance(table, pd.DataFrame) and self._are_plain and table.shape[1] == self.count:
@@ -223,7 +223,7 @@ class Columns:
             storage.from_columns((len(table), self.count), "f" if single else "d", each)
         )
 
-    def without_unseen(self, cells: Rows) -> Rows:
+    def without_unseen(self, cells: Cells) -> Cells:
         """Cells, changed in place so that an unseen category is missing."""
         for index in self.categories:
             cells[cells[:, index] < 0, index] = np.nan

@@ -14,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_array
 
 from deepbelief.coding.cells import typed
@@ -43,6 +44,18 @@ def container_of(X: Any) -> str:
         return "array" if isinstance(X, np.ndarray) else "pandas"
     frame = _as_narwhals(X)
     return "array" if frame is None else str(frame.implementation.value)
+
+
+def n_rows(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X if isinstance(X, list) else np.asarray(X))
+
+
+def select_rows(X: Any, index: np.ndarray) -> Any:
+    """Some rows of any container, in a container of the same kind."""
+    indexable = X.tocsr() if sparse.issparse(X) else X
+    return _safe_indexing(
+        indexable if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X, object), index
+    )
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:

@@ -5,7 +5,7 @@ import numpy as np
 from deepbelief.coding.cells import text
 from deepbelief.coding.schema.columns import Columns
 from deepbelief.messages import either, listing, quoted
-from deepbelief.rows.views import Rows, any_cell, take
+from deepbelief.rows.views import Cells, any_cell, take
 
 _NOTABLE_SHARE = 0.1
 """A few strange cells are to be expected. This share of a column's cells is not."""
@@ -57,7 +57,7 @@ def _some(items: list[str]) -> str:
     return ", ".join(items[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
-def on_new_rows(columns: Columns, cells: Rows, gaps_expected: bool = False) -> list[str]:
+def on_new_rows(columns: Columns, cells: Cells, gaps_expected: bool = False) -> list[str]:
     """The columns that are empty, or unlike anything in training, judged on a sample of rows."""
     profile, n_rows = columns.profile, cells.shape[0]
     if profile is None:

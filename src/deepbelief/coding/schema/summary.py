@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from deepbelief.rows.views import Rows, Selected, blocks, spread
+from deepbelief.rows.views import Cells, Selected, blocks, subsample
 
 MAX_LEVELS = 16
 """A column of at most this many whole numbers may hold codes or ratings."""
@@ -18,14 +18,14 @@ _LEAST_PIXELS = 32
 class Summary:
     """One entry for each column. A column with no values counts as constant at 0."""
 
-    cells: Rows
+    cells: Cells
     low: np.ndarray
     high: np.ndarray
     n_missing: np.ndarray
     at_bounds: np.ndarray  # the share of the values that equal ``low`` or ``high``
 
     @classmethod
-    def of(cls, cells: Rows) -> "Summary":
+    def of(cls, cells: Cells) -> "Summary":
         n_rows, width = cells.shape
         if sparse.issparse(cells):
             low, high, missing, inside = _of_sparse(cells)
@@ -48,7 +48,7 @@ class Summary:
         """These columns over all rows, or a large sample of them, as (columns, rows)."""
         if not len(columns):
             return np.empty((0, 0))
-        rows = spread(self.cells.shape[0], max(1000, cells // max(len(columns), 1)))
+        rows = subsample(self.cells.shape[0], max(1000, cells // max(len(columns), 1)))
         if sparse.issparse(self.cells):
             parts = [
                 self.cells[rows[block]][:, columns] for block in blocks(Selected(self.cells, rows))
@@ -74,14 +74,14 @@ class Summary:
     def _are_ratings(self) -> bool:
         """Whether all cells are on one short scale of whole or half points, as a survey's are."""
         graded = np.flatnonzero(~self.two_valued)
-        levels = np.unique(self.sample(graded[spread(len(graded), 64)], 2**16))
+        levels = np.unique(self.sample(graded[subsample(len(graded), 64)], 2**16))
         levels = levels[~np.isnan(levels)]
         return bool(
             2 < len(levels) <= MAX_LEVELS and (levels % 0.5 == 0).all() and np.ptp(levels) > 1
         )
 
 
-def _of_sparse(cells: Rows) -> tuple[np.ndarray, ...]:
+def _of_sparse(cells: sparse.csr_array) -> tuple[np.ndarray, ...]:
     """Each column's bounds, and how many of its cells are missing, and between the bounds."""
     if not cells.has_canonical_format:
         cells = cells.copy()

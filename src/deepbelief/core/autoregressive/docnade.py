@@ -11,11 +11,12 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax, random
+from jaxtyping import Float
 
-from deepbelief.core.boltzmann.rbm import affine
-from deepbelief.core.feedforward.network import ACTIVATIONS, Dense
-from deepbelief.core.objective import Batch, Objective
-from deepbelief.core.records import Tensor, record, static
+from deepbelief.core.connections import ACTIVATIONS, Affine
+from deepbelief.core.objective import Objective
+from deepbelief.core.records import record, static
+from deepbelief.core.types import Batch, Hidden, Key, PerRow, Tensor
 
 _LENGTH = 4.0
 """The length of φ, at which Adam's usual rates suit the word vectors."""
@@ -24,24 +25,24 @@ _LENGTH = 4.0
 class Topics(NamedTuple):
     """The parameters."""
 
-    words: Tensor  # (vocabulary, hidden)
-    hidden_bias: Tensor
-    next_word: Dense
-    label: Dense | None
+    words: Float[Tensor, "vocabulary hidden"]
+    hidden_bias: Float[Tensor, " hidden"]
+    next_word: Affine
+    label: Affine | None = None
 
 
 @record
-class Reader:
+class DocumentEncoder:
     """From counts to the hidden layer."""
 
     idf: Tensor | None  # None for plain counts
     activation: str = static()
 
-    def value(self, count: Array, word: Array | slice = slice(None)) -> Array:
+    def value(self, count: Tensor, word: Tensor | slice = slice(None)) -> Tensor:
         """A word's entry in φ, before φ is scaled to its length."""
         return count if self.idf is None else jnp.sqrt(count) * self.idf[word]
 
-    def activate(self, topics: Topics, total: Array, squares: Array) -> Array:
+    def activate(self, topics: Topics, total: Tensor, squares: Tensor) -> Array:
         """The hidden layer, from Σ value × word vector and Σ value²."""
         if self.idf is not None:
             total *= _LENGTH * lax.rsqrt(jnp.maximum(squares, 1e-12))[..., None]
@@ -52,28 +53,26 @@ class Reader:
         return self.activate(topics, values @ topics.words, (values**2).sum(-1))
 
 
-def _logits(layer: Dense, h: Array) -> Array:
-    return affine(h, layer.weights, layer.bias)
-
-
 @jax.jit
-def hidden(model: tuple[Reader, Topics], counts: Array) -> Array:
+def hidden(model: tuple[DocumentEncoder, Topics], counts: Array) -> Array:
     return model[0].hidden(model[1], counts)
 
 
 @jax.jit
-def class_logits(model: tuple[Reader, Topics], counts: Array) -> Array:
+def class_logits(model: tuple[DocumentEncoder, Topics], counts: Array) -> Tensor:
     assert model[1].label is not None
-    return _logits(model[1].label, hidden(model, counts))
+    return model[1].label(hidden(model, counts))
 
 
 @jax.jit
-def next_word_logits(model: tuple[Reader, Topics], counts: Array) -> Array:
-    return _logits(model[1].next_word, hidden(model, counts))
+def next_word_logits(model: tuple[DocumentEncoder, Topics], counts: Array) -> Tensor:
+    return model[1].next_word(hidden(model, counts))
 
 
 @jax.jit
-def draw_word(model: tuple[Reader, Topics], counts: Array, open_: Array, key: Array) -> Array:
+def draw_word(
+    model: tuple[DocumentEncoder, Topics], counts: Array, open_: Array, key: Key
+) -> Array:
     """The counts with one more word in each document that is still open."""
     word = random.categorical(key, next_word_logits(model, counts))
     return counts.at[jnp.arange(len(counts)), word].add(open_)
@@ -89,26 +88,26 @@ class Tokens(NamedTuple):
 
 @jax.jit
 def token_log_probabilities(
-    model: tuple[Reader, Topics], sums: tuple[Array, Array], tokens: Tokens
+    model: tuple[DocumentEncoder, Topics], sums: tuple[Array, Array], tokens: Tokens
 ) -> tuple[tuple[Array, Array], Array]:
     """Each word's log-probability given those before it; ``sums`` carries over to the next call."""
-    reader, topics = model
+    encoder, topics = model
     count = tokens.occurrence.astype(topics.words.dtype)
-    after, before = reader.value(count, tokens.word), reader.value(count - 1, tokens.word)
+    after, before = encoder.value(count, tokens.word), encoder.value(count - 1, tokens.word)
 
-    def add(sums: tuple[Array, Array], token: tuple[Array, ...]) -> tuple[tuple, tuple]:
+    def add(sums: tuple[Array, Array], token: tuple) -> tuple[tuple, tuple]:
         is_first, vector, square = token
         total, squares = (jnp.where(is_first, 0, part) for part in sums)
         return (total + vector, squares + square), (total, squares)
 
     vectors = (after - before)[:, None] * topics.words[tokens.word]
     sums, so_far = lax.scan(add, sums, (tokens.is_first, vectors, after**2 - before**2))
-    logits = _logits(topics.next_word, reader.activate(topics, *so_far))
+    logits = topics.next_word(encoder.activate(topics, *so_far))
     return sums, -optax.softmax_cross_entropy_with_integer_labels(logits, tokens.word)
 
 
 @record
-class BagOfWords(Objective):
+class BagOfWords(Objective[Topics, None]):
     """−log p(y | x) − λ Σᵢ log p(xᵢ | x_<i), or without labels the sum alone.
 
     A batch has the counts ``"x"`` and a random part of them, ``"context"``, whose size is uniform
@@ -116,32 +115,35 @@ class BagOfWords(Objective):
     orders, without bias and with one softmax a document (Zheng, Zhang and Larochelle, 2016).
     """
 
-    reader: Reader
+    encoder: DocumentEncoder
     generative_weight: float
     dropout: float
 
-    def _word_loss(self, topics: Topics, h: Array, batch: Batch) -> Array:
+    def _word_loss(self, topics: Topics, h: Hidden, batch: Batch) -> Array:
         rest = batch["x"] - batch["context"]
-        loss = -(rest * jax.nn.log_softmax(_logits(topics.next_word, h))).sum(-1)
+        loss = -(rest * jax.nn.log_softmax(topics.next_word(h))).sum(-1)
         return loss * (batch["x"].sum(-1) + 1) / jnp.maximum(rest.sum(-1), 1)
 
-    def measure(self, params: Topics, batch: Batch, key: Array) -> dict[str, Array]:
+    def weights(self, params: Topics) -> list[Tensor]:
+        return [params.words, *super().weights(params)]
+
+    def measure(self, params: Topics, batch: Batch, key: Key) -> dict[str, PerRow]:
         if params.label is None:
-            h = self.reader.hidden(params, batch["context"])
+            h = self.encoder.hidden(params, batch["context"])
             return {"loss": self._word_loss(params, h, batch)}
-        logits = class_logits((self.reader, params), batch["x"])
+        logits = class_logits((self.encoder, params), batch["x"])
         loss = optax.softmax_cross_entropy_with_integer_labels(logits, batch["y"])
         return {"loss": loss, "error": (logits.argmax(-1) != batch["y"]).astype(loss.dtype)}
 
-    def training_loss(self, params: Topics, batch: Batch, key: Array) -> Array:
+    def training_loss(self, params: Topics, batch: Batch, key: Key) -> Array:
         def thinned(counts: Array, index: int) -> Array:
-            h = self.reader.hidden(params, counts)
+            h = self.encoder.hidden(params, counts)
             kept = random.uniform(random.fold_in(key, index), h.shape) >= self.dropout
             return h * kept / (1 - self.dropout)
 
         loss = self._word_loss(params, thinned(batch["context"], 0), batch)
         if params.label is not None:
-            logits = _logits(params.label, thinned(batch["x"], 1))
+            logits = params.label(thinned(batch["x"], 1))
             label_loss = optax.softmax_cross_entropy_with_integer_labels(logits, batch["y"])
             loss = label_loss + self.generative_weight * loss
         return batch["weight"] @ loss

@@ -4,28 +4,38 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
+from jaxtyping import Int
 
 from deepbelief.core.autoregressive.gaussian import Normal
 from deepbelief.core.autoregressive.network import WALKED_ROWS, Network, Shape, Weights
-from deepbelief.core.objective import Batch, Objective
-from deepbelief.core.records import Tensor, record, static
+from deepbelief.core.objective import Objective
+from deepbelief.core.records import record, static
+from deepbelief.core.types import Batch, Key, PerRow, Tensor, Visible
+
+
+class Likelihood(Objective[Weights, None]):
+    """Minus the log-likelihood of an autoregressive network."""
+
+    def weights(self, params: Weights) -> list[Tensor]:
+        own = params.inputs, params.outputs, params.presence, params.direct
+        return [*(matrix for matrix in own if matrix is not None), *super().weights(params)]
 
 
 @record
-class FixedOrder(Objective):
+class FixedOrder(Likelihood):
     """NADE on two-valued columns (Larochelle and Murray, 2011)."""
 
-    order: Tensor
+    order: Int[Tensor, " columns"]
     shape: Shape = static()
 
     measured_rows = WALKED_ROWS
 
-    def measure(self, params: Weights, batch: Batch, key: Array) -> dict[str, Array]:
+    def measure(self, params: Weights, batch: Batch, key: Key) -> dict[str, PerRow]:
         network = Network(params, self.order, None, self.shape)
         return {"loss": -jax.vmap(network.walk)(batch["x"]).log_probability}
 
     def gradient(
-        self, params: Weights, carry: None, batch: Batch, key: Array
+        self, params: Weights, carry: None, batch: Batch, key: Key
     ) -> tuple[Weights, None]:
         """One sweep from the last column to the first, which stores no activations.
 
@@ -33,7 +43,7 @@ class FixedOrder(Objective):
         """
         x, weight = batch["x"], batch["weight"]
 
-        def back(state: tuple[Array, Array], column: list[Array]) -> tuple[tuple, tuple]:
+        def back(state: tuple, column: list[Tensor]) -> tuple[tuple, tuple]:
             (total, pull), (value, inputs, outputs, bias, is_spin) = state, column
             total -= value[:, None] * inputs
             h = (1 + jnp.tanh(total / 2)) / 2
@@ -53,7 +63,7 @@ class FixedOrder(Objective):
 
 
 @record
-class OrderAgnostic(Objective):
+class OrderAgnostic(Likelihood):
     """The mean over all orderings of the observed columns (Uria, Murray and Larochelle, 2014).
 
     Each row reveals a random part of its cells and is scored on the rest. The loss is an unbiased
@@ -63,9 +73,9 @@ class OrderAgnostic(Objective):
     normal: Normal | None
     shape: Shape = static()
 
-    def measure(self, params: Weights, batch: Batch, key: Array) -> dict[str, Array]:
+    def measure(self, params: Weights, batch: Batch, key: Key) -> dict[str, PerRow]:
         x = batch["x"]
-        observed = ~jnp.isnan(x[:, self.shape.first_units()])
+        observed = ~jnp.isnan(x[:, self.shape.units.first_units()])
         share_key, cell_key = random.split(key)
         # With a uniform share, the number of revealed cells is uniform on 0 … n.
         share = random.uniform(share_key, (len(x), 1))
@@ -77,36 +87,34 @@ class OrderAgnostic(Objective):
         return {"loss": -scale * jnp.where(scored, each, 0).sum(1)}
 
 
-def masked(weights: Weights, shape: Shape, order: Tensor, degrees: Tensor) -> Network:
-    """MADE's network: a hidden unit reads the first ``degree`` columns and serves the others."""
-    rank = jnp.argsort(order)
-    input_rank, output_rank = rank[shape.units.column_of_unit()], rank[shape.column_of_output()]
-    direct = weights.direct
-    weights = weights._replace(
-        inputs=weights.inputs * (input_rank[:, None] < degrees),
-        outputs=weights.outputs * (output_rank[:, None] >= degrees),
-        direct=None if direct is None else direct * (output_rank[:, None] > input_rank),
-    )
-    return Network(weights, order, None, shape)
-
-
 @record
-class Masked(Objective):
+class Masked(Likelihood):
     """MADE (Germain et al., 2015). Each update uses one of the masks."""
 
-    orders: Tensor  # (masks, columns)
-    degrees: Tensor  # (masks, hidden)
+    orders: Int[Tensor, "masks columns"]
+    degrees: Int[Tensor, "masks hidden"]
     shape: Shape = static()
 
-    def _log_probability(self, params: Weights, x: Array, index: Array) -> Array:
-        network = masked(params, self.shape, self.orders[index], self.degrees[index])
-        return network.column_log_probabilities(x, x).sum(1)
+    def network(self, weights: Weights, index: int | Array) -> Network:
+        """Under one mask: a hidden unit reads the first ``degree`` columns, and serves the rest."""
+        shape, order, degrees = self.shape, self.orders[index], self.degrees[index]
+        rank, direct = jnp.argsort(order), weights.direct
+        input_rank, output_rank = rank[shape.units.column_of_unit()], rank[shape.column_of_output()]
+        weights = weights._replace(
+            inputs=weights.inputs * (input_rank[:, None] < degrees),
+            outputs=weights.outputs * (output_rank[:, None] >= degrees),
+            direct=None if direct is None else direct * (output_rank[:, None] > input_rank),
+        )
+        return Network(weights, order, None, shape)
 
-    def measure(self, params: Weights, batch: Batch, key: Array) -> dict[str, Array]:
+    def _log_probability(self, params: Weights, x: Visible, index: Array) -> Array:
+        return self.network(params, index).column_log_probabilities(x, x).sum(1)
+
+    def measure(self, params: Weights, batch: Batch, key: Key) -> dict[str, PerRow]:
         count = len(self.orders)
         each = lax.map(lambda i: self._log_probability(params, batch["x"], i), jnp.arange(count))
         return {"loss": np.log(count).item() - jax.nn.logsumexp(each, axis=0)}
 
-    def training_loss(self, params: Weights, batch: Batch, key: Array) -> Array:
+    def training_loss(self, params: Weights, batch: Batch, key: Key) -> Array:
         index = random.randint(key, (), 0, len(self.orders))
         return -batch["weight"] @ self._log_probability(params, batch["x"], index)

@@ -3,19 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
+from jaxtyping import Float, Int
 
 from deepbelief.core.autoregressive import gaussian
 from deepbelief.core.autoregressive.gaussian import Normal
 from deepbelief.core.autoregressive.heads import Head
-from deepbelief.core.boltzmann.rbm import affine
-from deepbelief.core.feedforward.network import ACTIVATIONS, Dense
-from deepbelief.core.records import Tensor, record, static, wide_jit
+from deepbelief.core.connections import ACTIVATIONS, Affine
+from deepbelief.core.records import record, static, wide_jit
+from deepbelief.core.types import Hidden, Key, PerRow, Scalar, Tensor, Visible
 from deepbelief.core.units import Units
 
 WALKED_ROWS = 64
@@ -28,13 +29,13 @@ _INPUT_LIMIT = 10.0
 class Weights(NamedTuple):
     """The parameters of one network."""
 
-    inputs: Tensor  # (units, hidden)
-    hidden_bias: Tensor
-    outputs: Tensor  # (outputs, hidden)
-    output_bias: Tensor
-    presence: Tensor | None = None  # (columns, hidden): what knowing a column adds; order-agnostic
-    deep: tuple[Dense, ...] = ()
-    direct: Tensor | None = None  # (outputs, units)
+    inputs: Float[Tensor, "visible hidden"]
+    hidden_bias: Float[Tensor, " hidden"]
+    outputs: Float[Tensor, "outputs hidden"]
+    output_bias: Float[Tensor, " outputs"]
+    presence: Float[Tensor, "columns hidden"] | None = None  # what knowing a column adds
+    deep: tuple[Affine, ...] = ()
+    direct: Float[Tensor, "outputs visible"] | None = None
 
 
 class Span(NamedTuple):
@@ -66,12 +67,8 @@ class Shape:
         sizes = [span.head.size for span in self.spans() for _ in range(span.head.block.count)]
         return np.repeat(np.arange(self.units.n_columns), sizes)
 
-    def first_units(self) -> np.ndarray:
-        """The first unit of each column."""
-        return np.flatnonzero(np.diff(self.units.column_of_unit(), prepend=-1))
 
-
-def _as_input(x: Array) -> Array:
+def _as_input(x: Tensor) -> Array:
     return jnp.where(jnp.isnan(x), 0, jnp.clip(x, -_INPUT_LIMIT, _INPUT_LIMIT))
 
 
@@ -80,52 +77,48 @@ class Network:
     """One network with one ordering of the columns."""
 
     weights: Weights
-    order: Tensor
+    order: Int[Tensor, " columns"] | None
     normal: Normal | None  # over the real columns
     shape: Shape = static()
 
-    def _hidden(self, total: Array) -> Array:
+    def _hidden(self, total: Hidden) -> Array:
         activation = ACTIVATIONS[self.shape.activation]
         h = activation(total)
         for layer in self.weights.deep:
-            h += activation(affine(h, layer.weights, layer.bias))
+            h += activation(layer(h))
         return h
 
-    def _conditionals(self, known: Array) -> Iterator[tuple[Span, Array, Any, Any]]:
+    def _conditionals(self, known: Visible) -> Iterator[tuple[Span, Array, Scalar, Scalar]]:
         """For each block: its outputs, centres and scales given the cells that are not NaN."""
         weights, x = self.weights, _as_input(known)
         total = x @ weights.inputs + weights.hidden_bias
         if weights.presence is not None:
-            total += ~jnp.isnan(known[:, self.shape.first_units()]) @ weights.presence
-        outputs = affine(self._hidden(total), weights.outputs, weights.output_bias)
+            total += ~jnp.isnan(known[:, self.shape.units.first_units()]) @ weights.presence
+        outputs = self._hidden(total) @ weights.outputs.T + weights.output_bias
         if weights.direct is not None:
-            outputs += affine(x, weights.direct)
+            outputs += x @ weights.direct.T
         for span in self.shape.spans():
-            centre, scale = 0.0, 1.0
+            frame: tuple[Scalar, Scalar] = (0.0, 1.0)
             if span.head.is_real and self.normal is not None:
-                given = jax.vmap(partial(gaussian.condition_on_row, self.normal))(
-                    known[:, span.units]
-                )
-                centre, scale = (
-                    given.mean[..., None],
-                    jax.vmap(lambda n: n.deviation)(given)[..., None],
-                )
-            yield span, outputs[:, span.outputs].reshape(len(x), -1, span.head.size), centre, scale
+                condition = jax.vmap(partial(gaussian.condition_on_row, self.normal))
+                given = condition(known[:, span.units])
+                frame = given.mean[..., None], jax.vmap(lambda n: n.deviation)(given)[..., None]
+            yield span, outputs[:, span.outputs].reshape(len(x), -1, span.head.size), *frame
 
-    def column_log_probabilities(self, known: Array, x: Array) -> Array:
-        """In one pass, each column's log p(x | known), as (rows, columns)."""
+    def column_log_probabilities(self, known: Visible, x: Visible) -> Float[Array, "rows columns"]:
+        """In one pass, each column's log p(x | known)."""
         parts = []
         for span, outputs, centre, scale in self._conditionals(known):
             values = jnp.nan_to_num(x[:, span.units]).reshape(*outputs.shape[:2], -1)
             parts.append(span.head.log_probability(outputs, values, centre, scale))
         return jnp.concatenate(parts, axis=1)
 
-    def column_means(self, known: Array) -> Array:
+    def column_means(self, known: Visible) -> Visible:
         """In one pass, each unit's mean given the known cells."""
-        parts = [span.head.mean(*rest) for span, *rest in self._conditionals(known)]
+        parts = [span.head.mean(o, c, s) for span, o, c, s in self._conditionals(known)]
         return jnp.concatenate([part.reshape(len(known), -1) for part in parts], axis=1)
 
-    def walk(self, row: Array, key: Array | None = None) -> "Walk":
+    def walk(self, row: Visible, key: Key | None = None) -> "Walk":
         """Visit one row's columns in order, at a cost of O(H) each for one hidden layer.
 
         With a key, a missing cell is drawn from its conditional; without, it is passed over.
@@ -149,7 +142,7 @@ class Network:
             if weights.direct is not None:
                 outputs += of_outputs(weights.direct) @ _as_input(state.values)
             normal = state.normal
-            frame: tuple[Tensor, Tensor] = (0.0, 1.0)
+            frame: tuple[Scalar, Scalar] = (0.0, 1.0)
             if head.is_real and normal is not None:
                 frame = (normal.mean[local], normal.deviation[local])
             x = of_units(row)
@@ -172,7 +165,7 @@ class Network:
         start = Walk(
             jnp.zeros((), row.dtype), jnp.zeros_like(row), weights.hidden_bias, self.normal
         )
-        return lax.scan(step, start, self.order)[0]
+        return lax.scan(step, start, jnp.asarray(self.order))[0]
 
 
 class Walk(NamedTuple):
@@ -180,18 +173,18 @@ class Walk(NamedTuple):
 
     log_probability: Array  # of the observed cells among them
     values: Array
-    total: Array  # the first hidden layer's input
+    total: Hidden  # the first hidden layer's input
     normal: Normal | None
 
 
 @wide_jit
-def log_probability(network: Network, rows: Array) -> Array:
+def log_probability(network: Network, rows: Visible) -> PerRow:
     """Exact for complete rows; for an order-agnostic network also with the missing columns last."""
     return jax.vmap(network.walk)(rows).log_probability
 
 
 @jax.jit
-def masked_log_probability(network: Network, rows: Array) -> Array:
+def masked_log_probability(network: Network, rows: Visible) -> PerRow:
     """The same in one pass, for a network whose masks keep each column from the later ones."""
     return network.column_log_probabilities(rows, rows).sum(1)
 
@@ -200,15 +193,15 @@ column_means = jax.jit(Network.column_means)
 
 
 @partial(jax.jit, static_argnames="n_samples")
-def sample(network: Network, key: Array, n_samples: int) -> Array:
+def sample(network: Network, key: Key, n_samples: int) -> Visible:
     empty = jnp.full(network.shape.units.width, jnp.nan, network.weights.inputs.dtype)
     return jax.vmap(partial(network.walk, empty))(random.split(key, n_samples)).values
 
 
 @partial(wide_jit, static_argnames="n_draws")
 def weighted_draws(
-    model: tuple[Network, Array], rows: Array, n_draws: int = 128
-) -> tuple[Array, Array]:
+    model: tuple[Network, Key], rows: Visible, n_draws: int = 128
+) -> tuple[PerRow, Visible]:
     """Estimates of the observed cells' log-probability and of every unit's mean given them.
 
     Missing cells are drawn in order, and each draw is weighted by the probability that it gives
@@ -216,7 +209,7 @@ def weighted_draws(
     """
     network, key = model
 
-    def of_row(row: Array) -> tuple[Array, Array]:
+    def of_row(row: Visible) -> tuple[Array, Array]:
         draws = jax.vmap(partial(network.walk, row))(random.split(key, n_draws))
         total = jax.nn.logsumexp(draws.log_probability) - np.log(n_draws).item()
         return total, jax.nn.softmax(draws.log_probability) @ draws.values

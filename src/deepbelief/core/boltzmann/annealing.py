@@ -13,12 +13,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
+from jaxtyping import Float
 from scipy.special import logsumexp, softmax
 
 from deepbelief.core.boltzmann import enumeration
 from deepbelief.core.boltzmann.rbm import Chain, Machine, filled, gibbs, gibbs_step
 from deepbelief.core.randomness import new_key
-from deepbelief.core.records import Tensor, wide_jit
+from deepbelief.core.records import wide_jit
+from deepbelief.core.types import Hidden, Key, PerRow, Tensor, Visible
 
 _STAGE = 50
 """Temperatures in one compiled call; between calls the user can interrupt."""
@@ -36,11 +38,11 @@ class Partition(NamedTuple):
     exact: bool
 
 
-def _base_log_partition(machine: Machine, clamp: Array | None = None) -> Array:
+def _base_log_partition(machine: Machine, clamp: Visible | None = None) -> Array:
     visible = machine.visible.log_normaliser(machine.base_field)
     if clamp is not None:
-        held = machine.visible.log_base(clamp) + clamp * machine.base_field
-        visible = jnp.where(jnp.isnan(clamp), visible, held)
+        clamped = machine.visible.log_base(clamp) + clamp * machine.base_field
+        visible = jnp.where(jnp.isnan(clamp), visible, clamped)
     hidden = machine.hidden.log_normaliser(jnp.zeros_like(machine.layer.hidden_bias))
     return visible.sum() + hidden.sum()
 
@@ -49,11 +51,15 @@ base_log_partition = jax.jit(_base_log_partition)
 
 
 def _anneal(
-    machine: Machine, key: Array, h: Array, betas: Array, clamp: Array | None = None
-) -> tuple[Array, Array]:
+    machine: Machine,
+    key: Key,
+    h: Hidden,
+    betas: Float[Array, " temperatures"],
+    clamp: Visible | None = None,
+) -> tuple[Hidden, PerRow]:
     """Move hidden states, drawn at ``betas[0]``, along ``betas``: new states and log weights."""
 
-    def step(i: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+    def step(i: Array, state: tuple[Hidden, Tensor]) -> tuple[Hidden, Tensor]:
         h, log_weight = state
         v, field, _ = gibbs_step(machine, random.fold_in(key, 2 * i), h, betas[i], clamp)
         log_weight += machine.log_weight_change(v, field, betas[i], betas[i + 1])
@@ -68,11 +74,11 @@ run_gibbs = wide_jit(gibbs)
 
 
 @jax.jit
-def _hidden_draw(machine: Machine, key: Array, v: Array) -> Array:
+def _hidden_draw(machine: Machine, key: Key, v: Visible) -> Hidden:
     return machine.sample_hidden(key, machine.hidden_field(filled(machine, v)))
 
 
-def gibbs_from(machine: Machine, rng: np.random.Generator, v: Tensor, n_steps: int) -> Array:
+def gibbs_from(machine: Machine, v: Visible, rng: np.random.Generator, n_steps: int) -> Visible:
     """The visible states after ``n_steps`` Gibbs steps from these."""
     h = _hidden_draw(machine, new_key(rng), v)
     for done in range(0, n_steps, _STAGE):
@@ -89,11 +95,11 @@ def _stages(n_temperatures: int, reverse: bool = False) -> Iterator[np.ndarray]:
 
 def _cold_start(machine: Machine, n_chains: int) -> np.ndarray:
     # At beta = 0 the first step ignores these states.
-    return np.zeros((n_chains, machine.hidden.width), machine.layer.weights.dtype)
+    return np.zeros((n_chains, machine.hidden.width), machine.layer.hidden_bias.dtype)
 
 
 def _log_weights_along(
-    machine: Machine, rng: np.random.Generator, h: Tensor, stages: Iterator[np.ndarray]
+    machine: Machine, rng: np.random.Generator, h: Hidden, stages: Iterator[np.ndarray]
 ) -> np.ndarray:
     total = np.zeros(len(h))
     for betas in stages:
@@ -115,7 +121,7 @@ def forward_estimate(
     return float(estimate), float(stderr)
 
 
-def estimate(machine: Machine, h: Tensor | None, n_chains: int, n_temperatures: int) -> Partition:
+def estimate(machine: Machine, h: Hidden | None, n_chains: int, n_temperatures: int) -> Partition:
     """log Z by annealing both ways. The way back starts near the hidden states ``h``, if given."""
     rng = np.random.default_rng(0)
     forward, stderr = forward_estimate(machine, rng, n_chains, n_temperatures)
@@ -161,13 +167,13 @@ def _population(machine: Machine, rng: np.random.Generator, size: int) -> Chain:
 class Posterior(NamedTuple):
     """What a machine makes of rows with missing cells."""
 
-    free_energy: Tensor
-    mean: Tensor
+    free_energy: PerRow
+    mean: Visible
 
 
 @partial(jax.jit, static_argnames=("n_chains", "n_temperatures", "n_steps"))
 def posterior(
-    model: tuple[Machine, Array], rows: Array,
+    model: tuple[Machine, Key], rows: Visible,
     n_chains: int = 32, n_temperatures: int = 100, n_steps: int = 100,
 ) -> Posterior:  # fmt: skip
     """Sum over the NaN cells of each row, by annealing with the other cells held.
@@ -178,11 +184,11 @@ def posterior(
     anneal_key, gibbs_key = random.split(key)
     betas = jnp.linspace(0, 1, n_temperatures + 1, dtype=rows.dtype)
 
-    def of_row(row: Array) -> Posterior:
+    def of_row(row: Visible) -> Posterior:
         start = jnp.asarray(_cold_start(machine, n_chains))
         h, log_weights = _anneal(machine, anneal_key, start, betas, row)
 
-        def step(i: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        def step(i: Array, state: tuple[Hidden, Tensor]) -> tuple[Hidden, Tensor]:
             h = gibbs_step(machine, random.fold_in(gibbs_key, i), state[0], clamp=row).hidden
             return h, state[1] + jax.nn.softmax(log_weights) @ machine.visible_mean(h)
 
@@ -194,7 +200,7 @@ def posterior(
 
 
 @jax.jit
-def quick_free_energy(model: tuple[Machine, Array], rows: Array) -> Array:
+def quick_free_energy(model: tuple[Machine, Key], rows: Visible) -> PerRow:
     """The free energy; where cells are missing, a rough estimate that suits a learning curve."""
     machine = model[0]
     return lax.cond(

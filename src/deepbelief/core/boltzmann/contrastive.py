@@ -1,23 +1,25 @@
-"""Training an RBM: the data's statistics less those of a negative phase (CD, PCD or tempering)."""
+"""Training an RBM: the data's statistics less those of a negative phase."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax, random
 
 from deepbelief.core.boltzmann.rbm import (
-    Chain,
     Layer,
     Machine,
     filled,
-    floored,
     gibbs,
     reconstruction_loss,
 )
-from deepbelief.core.objective import Batch, Objective
-from deepbelief.core.records import Tensor, record, static
+from deepbelief.core.boltzmann.samplers import Sampler
+from deepbelief.core.connections import Connection
+from deepbelief.core.objective import Objective
+from deepbelief.core.records import record, static
+from deepbelief.core.types import Batch, Hidden, Key, PerRow, Scalar, Tensor, Visible
 from deepbelief.core.units import Units
 
 CLAMPED_STEPS = 20
@@ -31,19 +33,19 @@ class Centred(NamedTuple):
     """A layer whose biases are those of the units less their offsets (Melchior et al., 2016)."""
 
     layer: Layer
-    hidden_offset: Tensor | None
+    hidden_offset: Hidden | None
 
 
 class Carry(NamedTuple):
     """What one update leaves for the next."""
 
-    chains: Tensor | None  # hidden states; with tempering, (temperatures, chains, hidden)
-    hidden_mean: Tensor  # a running mean over the data
+    chains: Tensor | None  # the sampler's
+    hidden_mean: Hidden  # a running mean over the data
 
 
 def statistics_gap(
-    machine: Machine, positive: tuple[Array, Array], negative: tuple[Array, Array], weight: Array,
-    offsets: tuple[Any, Any] = (0.0, 0.0), hidden_push: Any = 0.0,
+    machine: Machine, positive: tuple[Visible, Hidden], negative: tuple[Visible, Hidden],
+    weight: PerRow, offsets: tuple[Scalar, Scalar] = (0.0, 0.0), hidden_push: Scalar = 0.0,
 ) -> Layer:  # fmt: skip
     """The gradient of the loss, from weighted (visible, hidden mean) rows of both phases.
 
@@ -59,84 +61,64 @@ def statistics_gap(
     if (gaussian := machine.visible.mask("gaussian")).any():
         slope = machine.precision * v * (machine.visible_field(h) - v / 2)
         log_precision = gaussian * (signed * slope).sum(0)
-    return Layer(
-        weights=jnp.einsum("bh,bv->hv", pull, scaled),
-        hidden_bias=pull.sum(0),
-        visible_bias=(signed * scaled).sum(0),
-        log_precision=log_precision,
+    statistics = machine.layer.connection.statistics(scaled, pull)
+    return Layer(statistics, pull.sum(0), (signed * scaled).sum(0), log_precision)
+
+
+def _has_real_coupling(machine: Machine) -> bool:
+    return bool(machine.hidden.unbounded().any() and machine.visible.unbounded().any())
+
+
+def _shrink_coupling(machine: Machine, key: Key) -> Connection:
+    """The weights, less any excess along their strongest real-to-real direction."""
+    connection, deviation = machine.layer.connection, jnp.exp(-machine.layer.log_precision / 2)
+    coupling = connection.scaled(
+        machine.visible.unbounded() / deviation, machine.hidden.unbounded()
     )
 
-
-def tempering_step(machine: Machine, key: Array, h: Array, n_steps: int) -> Chain:
-    """Gibbs steps at each temperature, then exchanges between neighbours. Index 0 is the model."""
-    gibbs_key, swap_key, parity_key, hidden_key = random.split(key, 4)
-    rung = jnp.arange(len(h))
-    beta = (1 - rung / (len(h) - 1)).astype(h.dtype)[:, None, None]
-    v, field, _ = gibbs(machine, gibbs_key, h, n_steps, beta)
-
-    upward = (rung + random.randint(parity_key, (), 0, 2)) % 2 == 0
-    partner = jnp.clip(jnp.where(upward, rung + 1, rung - 1), 0, len(h) - 1)
-    change = machine.log_weight_change(v, field, beta, beta[partner])
-    threshold = jnp.log(random.uniform(swap_key, change.shape))[jnp.minimum(rung, partner)]
-    swap = (threshold < change + change[partner])[..., None]
-    v, field = jnp.where(swap, v[partner], v), jnp.where(swap, field[partner], field)
-    return Chain(v, field, machine.sample_hidden(hidden_key, field, beta))
-
-
-def real_coupling(machine: Machine) -> Array:
-    """The weights between real-valued units, in standard deviations."""
-    both = np.outer(machine.hidden.unbounded(), machine.visible.unbounded())
-    return both * machine.layer.weights * jnp.exp(machine.layer.log_precision / 2)
-
-
-def _shrink_coupling(machine: Machine, key: Array) -> Array:
-    """The weights, less any excess along their strongest real-to-real direction."""
-    coupling = real_coupling(machine)
-
-    def power_step(_: Any, right: Array) -> Array:
-        right = coupling @ right @ coupling
+    def power_step(_: Array, right: Visible) -> Visible:
+        right = coupling.down(coupling.up(right))
         return right / (jnp.linalg.norm(right) + 1e-30)
 
-    right = lax.fori_loop(0, 8, power_step, random.normal(key, coupling.shape[1:]))
-    left = coupling @ right
-    excess = jnp.maximum(1 - MAX_COUPLING / (jnp.linalg.norm(left) + 1e-30), 0)
-    deviation = jnp.exp(-machine.layer.log_precision / 2)
-    return machine.layer.weights - excess * jnp.outer(left, right * deviation)
+    right = lax.fori_loop(0, 8, power_step, random.normal(key, (1, machine.visible.width)))
+    left = coupling.up(right)
+    share = jnp.maximum(1 - MAX_COUPLING / (jnp.linalg.norm(left) + 1e-30), 0)
+    excess = connection.statistics(right * deviation, share * left)
+    return jax.tree.map(jnp.subtract, connection, excess)
 
 
-def normalisable(machine: Machine) -> Layer:
-    """The layer with every real-to-real direction held below the limit, exactly."""
-    if not (machine.hidden.unbounded().any() and machine.visible.unbounded().any()):
-        return machine.layer
-    left, strength, right = np.linalg.svd(real_coupling(machine), full_matrices=False)
-    excess = left * np.maximum(strength - MAX_COUPLING, 0) @ right
-    weights = machine.layer.weights - excess * np.exp(-machine.layer.log_precision / 2)
-    return machine.layer._replace(weights=weights)
+def normalisable(machine: Machine) -> Machine:
+    """The machine with every real-to-real direction below the limit, exactly."""
+    if not _has_real_coupling(machine):
+        return machine
+    layer = machine.layer
+    inputs = machine.visible.unbounded() * np.exp(layer.log_precision / 2)
+    connection = layer.connection.capped(MAX_COUPLING, inputs, machine.hidden.unbounded())
+    return replace(machine, layer=layer._replace(connection=connection))
 
 
 @record
-class Contrastive(Objective):
+class Contrastive(Objective[Centred, Carry]):
     """Maximum likelihood for an RBM. It measures reconstruction, which is cheap."""
 
-    base_field: Tensor
-    visible_offset: Tensor | None  # None for the plain gradient
+    base_field: Visible
+    visible_offset: Visible | None  # None for the plain gradient
     max_log_precision: float
     sparsity_target: float | None
     sparsity_weight: float
     visible: Units = static()
     hidden: Units = static()
-    sampler: str = static()
-    gibbs_steps: int = static()
+    sampler: Sampler = static()
     missing: bool = static()
 
-    def _shift(self, layer: Layer, hidden_offset: Tensor, sign: int) -> Layer:
-        # Gaussian offsets are 0, so the precisions do not enter.
-        return layer._replace(
-            hidden_bias=layer.hidden_bias + sign * (layer.weights @ self.visible_offset),
-            visible_bias=layer.visible_bias + sign * (hidden_offset @ layer.weights),
+    def _shift(self, layer: Layer, hidden_offset: Hidden, sign: int) -> Layer:
+        assert self.visible_offset is not None
+        return layer._replace(  # Gaussian offsets are 0, so the precisions do not enter.
+            hidden_bias=layer.hidden_bias + sign * layer.connection.up(self.visible_offset),
+            visible_bias=layer.visible_bias + sign * layer.connection.down(hidden_offset),
         )
 
-    def centre(self, layer: Layer, hidden_offset: Tensor) -> Centred:
+    def centre(self, layer: Layer, hidden_offset: Hidden) -> Centred:
         if self.visible_offset is None:
             return Centred(layer, None)
         return Centred(self._shift(layer, hidden_offset, +1), hidden_offset)
@@ -147,63 +129,47 @@ class Contrastive(Objective):
             layer = self._shift(layer, params.hidden_offset, -1)
         return Machine(layer, self.base_field, self.visible, self.hidden)
 
-    def measure(self, params: Centred, batch: Batch, key: Array) -> dict[str, Array]:
+    def measure(self, params: Centred, batch: Batch, key: Key) -> dict[str, PerRow]:
         machine, v = self.machine(params), batch["x"]
         h = machine.hidden_mean(filled(machine, v) if self.missing else v)
         return {"loss": reconstruction_loss(machine, v, machine.visible_field(h))}
 
     def gradient(
-        self, params: Centred, carry: Carry, batch: Batch, key: Array
+        self, params: Centred, carry: Carry, batch: Batch, key: Key
     ) -> tuple[Centred, Carry]:
-        machine, v, weight = self.machine(params), batch["x"], batch["weight"]
-        start_key, chain_key, clamp_key = (random.fold_in(key, i) for i in range(3))
+        v: Visible = batch["x"]
+        machine, weight = self.machine(params), batch["weight"]
         if self.missing:
             start = machine.hidden_mean(filled(machine, v))
-            v, field, _ = gibbs(machine, clamp_key, start, CLAMPED_STEPS, clamp=v)
+            v, field, _ = gibbs(machine, random.fold_in(key, 2), start, CLAMPED_STEPS, clamp=v)
         else:
             field = machine.hidden_field(v)
         h = self.hidden.mean(field)
-
-        chains, negative_weight = carry.chains, weight
-        if chains is None:
-            start = machine.sample_hidden(start_key, field)
-            negative = gibbs(machine, chain_key, start, self.gibbs_steps)
-        else:
-            advance = tempering_step if self.sampler == "pt" else gibbs
-            negative = advance(machine, chain_key, chains, self.gibbs_steps)
-            chains = negative.hidden
-            if self.sampler == "pt":
-                negative = Chain(*(part[0] for part in negative))
-            n_chains = len(negative.visible)
-            negative_weight = jnp.full(n_chains, weight.sum() / n_chains)
+        negative = self.sampler.draw(machine, key, carry.chains, field, weight)
 
         hidden_mean = carry.hidden_mean
-        push: Tensor = 0.0
-        offsets: tuple[Tensor, Tensor] = (0.0, 0.0)
+        push: Scalar = 0.0
+        offsets: tuple[Scalar, Scalar] = (0.0, 0.0)
         if params.hidden_offset is not None or self.sparsity_target is not None:
             hidden_mean += 0.02 * (weight @ h - weight.sum() * hidden_mean)
         if self.sparsity_target is not None:
             push = self.sparsity_weight * (weight @ h / weight.sum() - self.sparsity_target)
-        if params.hidden_offset is not None:
+        if self.visible_offset is not None and params.hidden_offset is not None:
             offsets = (self.visible_offset, params.hidden_offset)
-        gap = statistics_gap(
-            machine,
-            (v, h),
-            (negative.visible, self.hidden.mean(negative.field)),
-            jnp.concatenate([weight, negative_weight]),
-            offsets,
-            push,
-        )
+        drawn = negative.samples.visible, self.hidden.mean(negative.samples.field)
+        both = jnp.concatenate([weight, negative.weight])
+        gap = statistics_gap(machine, (v, h), drawn, both, offsets, push)
         fixed = None if params.hidden_offset is None else jnp.zeros_like(params.hidden_offset)
-        return Centred(gap, fixed), Carry(chains, hidden_mean)
+        return Centred(gap, fixed), Carry(negative.chains, hidden_mean)
 
-    def constrain(self, params: Centred, carry: Carry, key: Array) -> Centred:
-        layer, offset = floored(params.layer, self.max_log_precision), params.hidden_offset
-        if self.hidden.unbounded().any() and self.visible.unbounded().any():
-            machine = replace(self.machine(params), layer=layer)
-            layer = layer._replace(weights=_shrink_coupling(machine, key))
+    def constrain(self, params: Centred, carry: Carry, key: Key) -> Centred:
+        layer, offset = params.layer.floored(self.max_log_precision), params.hidden_offset
+        if _has_real_coupling(
+            machine := Machine(layer, self.base_field, self.visible, self.hidden)
+        ):
+            layer = layer._replace(connection=_shrink_coupling(machine, key))
         if offset is None:
             return Centred(layer, None)
         # The offset follows the hidden mean; the bias makes up for it, so the model is unchanged.
-        bias = layer.visible_bias + (carry.hidden_mean - offset) @ layer.weights
+        bias = layer.visible_bias + layer.connection.down(carry.hidden_mean - offset)
         return Centred(layer._replace(visible_bias=bias), carry.hidden_mean)

@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from deepbelief.core.boltzmann.rbm import Machine
 from deepbelief.core.randomness import new_key
+from deepbelief.core.types import Key, PerRow, Visible
 from deepbelief.core.units import Units
 
 
@@ -21,11 +22,11 @@ def is_enumerable(machine: Machine) -> bool:
 
 
 def _configurations(machine: Machine, index: Array) -> Array:
-    return _smaller_side(machine).configuration(index).astype(machine.layer.weights.dtype)
+    return _smaller_side(machine).configuration(index).astype(machine.layer.hidden_bias.dtype)
 
 
 @jax.jit
-def _log_weights(machine: Machine, index: Array) -> Array:
+def _log_weights(machine: Machine, index: Array) -> PerRow:
     hidden = _smaller_side(machine) is machine.hidden
     energy = machine.hidden_free_energy if hidden else machine.free_energy
     return -energy(_configurations(machine, index))
@@ -40,13 +41,13 @@ def enumerated_log_weights(machine: Machine) -> np.ndarray:
 
 
 @jax.jit
-def _visible_of(machine: Machine, index: Array, key: Array) -> Array:
+def _visible_of(machine: Machine, index: Array, key: Key) -> Visible:
     states = _configurations(machine, index)
     hidden = _smaller_side(machine) is machine.hidden
     return machine.sample_visible(key, states) if hidden else states
 
 
-def samples(machine: Machine, rng: np.random.Generator, n_rounds: int, size: int) -> list[Array]:
+def samples(machine: Machine, rng: np.random.Generator, n_rounds: int, size: int) -> list[Visible]:
     """Independent visible states, ``size`` at a time."""
     probability = softmax(enumerated_log_weights(machine))
     indices = rng.choice(len(probability), (n_rounds, size), p=probability).astype(np.int32)

@@ -7,33 +7,30 @@ With λ the precisions of the visible units, the energy is
 which for binary units is −a·v − b·h − hᵀWv.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax, random
+from jaxtyping import Float
 
-from deepbelief.core.records import Tensor, Tree, record, static
+from deepbelief.core.connections import Connection
+from deepbelief.core.records import record, static
+from deepbelief.core.types import Hidden, Key, PerRow, Scalar, Tensor, Visible
 from deepbelief.core.units import Units
 
 
 class Layer(NamedTuple):
     """The parameters of an RBM, or of an autoencoder with tied weights."""
 
-    weights: Tensor  # (hidden, visible)
-    hidden_bias: Tensor
-    visible_bias: Tensor
-    log_precision: Tensor  # 0 but for Gaussian units
+    connection: Connection
+    hidden_bias: Float[Tensor, " hidden"]
+    visible_bias: Float[Tensor, " visible"]
+    log_precision: Float[Tensor, " visible"]  # 0 but for Gaussian units
 
-
-def floored(params: Tree, max_log_precision: Any) -> Tree:
-    """A record of parameters, with no Gaussian unit's variance below the floor."""
-    return params._replace(log_precision=jnp.minimum(params.log_precision, max_log_precision))
-
-
-def affine(x: Array, weights: Tensor, bias: Any = 0.0) -> Array:
-    """x Wᵀ + b, for weights laid out as (outputs, inputs)."""
-    return jnp.einsum("...i,oi->...o", x, weights) + bias
+    def floored(self, max_log_precision: float) -> "Layer":
+        """With no Gaussian unit's variance below the floor."""
+        return self._replace(log_precision=jnp.minimum(self.log_precision, max_log_precision))
 
 
 @record
@@ -45,57 +42,59 @@ class Machine:
     """
 
     layer: Layer
-    base_field: Tensor
+    base_field: Float[Tensor, " visible"]
     visible: Units = static()
     hidden: Units = static()
 
     @property
-    def precision(self) -> Any:
+    def precision(self) -> Scalar:
         return jnp.exp(self.layer.log_precision) if self.visible.mask("gaussian").any() else 1.0
 
-    def hidden_field(self, v: Array) -> Array:
-        return affine(v * self.precision, self.layer.weights, self.layer.hidden_bias)
+    def hidden_field(self, v: Visible) -> Hidden:
+        return self.layer.connection.up(v * self.precision) + self.layer.hidden_bias
 
-    def visible_field(self, h: Array) -> Array:
-        return h @ self.layer.weights + self.layer.visible_bias
+    def visible_field(self, h: Hidden) -> Visible:
+        return self.layer.connection.down(h) + self.layer.visible_bias
 
-    def hidden_mean(self, v: Array) -> Array:
+    def hidden_mean(self, v: Visible) -> Hidden:
         return self.hidden.mean(self.hidden_field(v))
 
-    def visible_mean(self, h: Array) -> Array:
+    def visible_mean(self, h: Hidden) -> Visible:
         return self.visible.mean(self.visible_field(h))
 
-    def tempered(self, field: Array, beta: Any = None) -> tuple[Array, Any]:
+    def tempered(self, field: Visible, beta: Scalar | None = None) -> tuple[Visible, Scalar]:
         """The field and the precision of the visible units at an inverse temperature."""
         if beta is None:
             return field, self.precision
         precision = 1 + beta * (self.precision - 1)
         return ((1 - beta) * self.base_field + beta * self.precision * field) / precision, precision
 
-    def sample_visible(self, key: Array, h: Array, beta: Any = None) -> Array:
+    def sample_visible(self, key: Key, h: Hidden, beta: Scalar | None = None) -> Visible:
         return self.visible.sample(key, *self.tempered(self.visible_field(h), beta))
 
-    def sample_hidden(self, key: Array, field: Array, beta: Any = None) -> Array:
+    def sample_hidden(self, key: Key, field: Hidden, beta: Scalar | None = None) -> Hidden:
         return self.hidden.sample(key, field if beta is None else beta * field)
 
-    def log_weight_terms(self, v: Array, field: Array, beta: Any = None) -> tuple[Array, Array]:
+    def log_weight_terms(
+        self, v: Visible, field: Hidden, beta: Scalar | None = None
+    ) -> tuple[Visible, Hidden]:
         """Each visible and each hidden unit's part in −free energy; ``field`` is the hidden one."""
         bias, precision = self.tempered(self.layer.visible_bias, beta)
         own = self.visible.log_base(v, precision) + precision * v * bias
         return own, self.hidden.log_normaliser(field if beta is None else beta * field)
 
-    def log_weight_change(self, v: Array, field: Array, start: Any, end: Any) -> Array:
+    def log_weight_change(self, v: Visible, field: Hidden, start: Scalar, end: Scalar) -> PerRow:
         """How much −free energy gains from one inverse temperature to another."""
         before, after = (self.log_weight_terms(v, field, beta) for beta in (start, end))
         # Subtracting before summing keeps small changes accurate in float32.
         return (after[0] - before[0]).sum(-1) + (after[1] - before[1]).sum(-1)
 
-    def free_energy(self, v: Array) -> Array:
+    def free_energy(self, v: Visible) -> PerRow:
         """−log Σₕ exp(−E(v, h))."""
         own, hidden = self.log_weight_terms(v, self.hidden_field(v))
         return -own.sum(-1) - hidden.sum(-1)
 
-    def hidden_free_energy(self, h: Array) -> Array:
+    def hidden_free_energy(self, h: Hidden) -> PerRow:
         """−log Σᵥ exp(−E(v, h))."""
         own = self.hidden.log_base(h) + h * self.layer.hidden_bias
         visible = self.visible.log_normaliser(self.visible_field(h), self.precision)
@@ -105,13 +104,13 @@ class Machine:
 class Chain(NamedTuple):
     """The state after a Gibbs step: visible values, their hidden field, and a draw from it."""
 
-    visible: Array
-    field: Array
-    hidden: Array
+    visible: Visible
+    field: Hidden
+    hidden: Hidden
 
 
 def gibbs_step(
-    machine: Machine, key: Array, h: Array, beta: Any = None, clamp: Array | None = None
+    machine: Machine, key: Key, h: Hidden, beta: Scalar | None = None, clamp: Visible | None = None
 ) -> Chain:
     """Sample down, then up. Visible units keep the value in ``clamp`` where it is not NaN."""
     v = machine.sample_visible(random.fold_in(key, 0), h, beta)
@@ -123,15 +122,15 @@ def gibbs_step(
 
 def gibbs(
     machine: Machine,
-    key: Array,
-    h: Array,
-    n_steps: Any,
-    beta: Any = None,
-    clamp: Array | None = None,
+    key: Key,
+    h: Hidden,
+    n_steps: int | Array,
+    beta: Scalar | None = None,
+    clamp: Visible | None = None,
 ) -> Chain:
     """Run ``n_steps`` Gibbs steps from hidden states, each with its own random numbers."""
 
-    def step(i: Any, h: Array) -> Chain:
+    def step(i: int | Array, h: Hidden) -> Chain:
         return gibbs_step(machine, random.fold_in(key, i), h, beta, clamp)
 
     if not isinstance(n_steps, int) or n_steps > 1:
@@ -139,34 +138,34 @@ def gibbs(
     return step(0, h)
 
 
-def mean_field_fill(machine: Machine, v: Array, n_steps: int = 10) -> Array:
+def mean_field_fill(machine: Machine, v: Visible, n_steps: int = 10) -> Visible:
     """Replace NaN by mean-field estimates: cheap, and free of random numbers."""
 
-    def refill(_: Any, filled: Array) -> Array:
+    def refill(_: Array, filled: Visible) -> Visible:
         return jnp.where(jnp.isnan(v), machine.visible_mean(machine.hidden_mean(filled)), v)
 
     start = jnp.where(jnp.isnan(v), base_mean(machine), v)
     return lax.fori_loop(0, n_steps, refill, start)
 
 
-def filled(machine: Machine, v: Array) -> Array:
+def filled(machine: Machine, v: Visible) -> Visible:
     """``v`` with any NaN filled in; complete batches pay only for the check."""
     return lax.cond(jnp.isnan(v).any(), mean_field_fill, lambda _, v: v, machine, v)
 
 
-def reconstruction_loss(machine: Machine, v: Array, field: Array) -> Array:
+def reconstruction_loss(machine: Machine, v: Visible, field: Visible) -> PerRow:
     """The mismatch between rows and a visible field, summed over the cells that are not NaN."""
     mismatch = machine.visible.mismatch(jnp.nan_to_num(v), field)
     return jnp.where(jnp.isnan(v), 0, mismatch).sum(-1)
 
 
 @jax.jit
-def encode(machine: Machine, v: Array) -> Array:
+def encode(machine: Machine, v: Visible) -> Hidden:
     return machine.hidden_mean(filled(machine, v))
 
 
 @jax.jit
-def base_mean(machine: Machine) -> Array:
+def base_mean(machine: Machine) -> Visible:
     """The mean of the visible units in the training data."""
     return machine.visible.mean(machine.base_field)
 

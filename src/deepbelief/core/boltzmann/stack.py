@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +10,11 @@ from jax import Array, lax, random
 
 from deepbelief.core.boltzmann.autoencoder import Denoising
 from deepbelief.core.boltzmann.contrastive import statistics_gap
-from deepbelief.core.boltzmann.rbm import Layer, Machine, filled, floored, reconstruction_loss
-from deepbelief.core.objective import Batch, Objective
+from deepbelief.core.boltzmann.rbm import Layer, Machine, filled, reconstruction_loss
+from deepbelief.core.connections import Skips, sources
+from deepbelief.core.objective import Objective
 from deepbelief.core.records import record, static
-
-Skips: TypeAlias = tuple[tuple[int, int], ...]
+from deepbelief.core.types import Batch, Hidden, Key, PerRow, Tensor, Visible
 
 SCHEDULES = ("nested", "non-nested", "incremental-nested", "incremental-non-nested")
 
@@ -30,16 +29,11 @@ def joint_groups(schedule: str, depth: int) -> list[tuple[int, ...]]:
     ]
 
 
-def sources(index: int, skips: Skips) -> list[int]:
-    """The layers whose outputs, side by side, are a layer's input. The data is layer −1."""
-    return [*sorted(low for low, high in skips if high == index), index - 1]
-
-
-def _input(outputs: Mapping[int, Array], index: int, skips: Skips) -> Array:
+def _input(outputs: Mapping[int, Tensor], index: int, skips: Skips) -> Array:
     return jnp.concatenate([outputs[source] for source in sources(index, skips)], axis=-1)
 
 
-def _main_line(values: Array, below: Machine) -> Array:
+def _main_line(values: Tensor, below: Machine) -> Hidden:
     return values[..., -below.hidden.width :]
 
 
@@ -52,7 +46,7 @@ class Stack:
 
 
 @jax.jit
-def encode(stack: Stack, v: Array) -> Array:
+def encode(stack: Stack, v: Visible) -> Hidden:
     """The top layer's mean activations."""
     outputs = {-1: filled(stack.machines[0], v)}
     for index, machine in enumerate(stack.machines):
@@ -61,7 +55,7 @@ def encode(stack: Stack, v: Array) -> Array:
 
 
 @jax.jit
-def decode(stack: Stack, h: Array) -> Array:
+def decode(stack: Stack, h: Hidden) -> Visible:
     """Mean activations from the top layer's down to the data, along the main line."""
     for machine in reversed(stack.machines):
         h = machine.visible_mean(_main_line(h, machine))
@@ -69,7 +63,7 @@ def decode(stack: Stack, h: Array) -> Array:
 
 
 @jax.jit
-def sample_down(machines: Sequence[Machine], key: Array, h: Array) -> Array:
+def sample_down(machines: Sequence[Machine], key: Key, h: Hidden) -> Visible:
     """Ancestral sampling through the directed layers."""
     for index, machine in enumerate(reversed(machines)):
         h = machine.sample_visible(random.fold_in(key, index), h)
@@ -77,7 +71,7 @@ def sample_down(machines: Sequence[Machine], key: Array, h: Array) -> Array:
 
 
 @partial(jax.jit, static_argnames="n_draws")
-def unnormalised_bound(model: tuple[Stack, Array], rows: Array, n_draws: int = 128) -> Array:
+def unnormalised_bound(model: tuple[Stack, Key], rows: Visible, n_draws: int = 128) -> PerRow:
     """E_q[log p*(v, h¹, …) − log q(h¹, … | v)], which less the top RBM's log Z bounds log p(v).
 
     All rows share the random numbers. NaN cells are summed over.
@@ -85,7 +79,7 @@ def unnormalised_bound(model: tuple[Stack, Array], rows: Array, n_draws: int = 1
     stack, key = model
     *directed, top = stack.machines
 
-    def one_draw(key: Array, row: Array, start: Array) -> Array:
+    def one_draw(key: Key, row: Visible, start: Visible) -> Array:
         below, seen, total = start, ~jnp.isnan(row), jnp.zeros((), row.dtype)
         for index, machine in enumerate(directed):
             field = machine.hidden_field(below)
@@ -105,7 +99,7 @@ def unnormalised_bound(model: tuple[Stack, Array], rows: Array, n_draws: int = 1
 
 
 @record
-class JointPretraining(Objective):
+class JointPretraining(Objective[Layer, None]):
     """Train the lowest layer of a group through the layers above it, which stay fixed.
 
     A batch holds that layer's input as ``"x"``, and under ``str(i)`` the output of any layer i
@@ -120,12 +114,12 @@ class JointPretraining(Objective):
     skips: Skips = static()
     stochastic: tuple[bool, ...] = static()  # for each upper layer, whether it is an RBM
 
-    def _detour(self, h: Array, batch: Batch, key: Array | None = None) -> Array:
+    def _detour(self, h: Hidden, batch: Batch, key: Key | None = None) -> Hidden:
         """Up from the lowest layer's output to the top of the group, and down again.
 
         With a key, RBMs sample their states; otherwise every layer passes on its means.
         """
-        outputs = {int(name): value for name, value in batch.items() if name.isdigit()}
+        outputs: dict[int, Tensor] = {int(n): rows for n, rows in batch.items() if n.isdigit()}
         outputs[self.first] = h
         levels = list(enumerate(zip(self.upper, self.stochastic, strict=True), self.first + 1))
         for index, (machine, stochastic) in levels:
@@ -143,12 +137,12 @@ class JointPretraining(Objective):
                 h = machine.visible_mean(h)
         return _main_line(h, self.lowest)
 
-    def measure(self, params: Layer, batch: Batch, key: Array) -> dict[str, Array]:
+    def measure(self, params: Layer, batch: Batch, key: Key) -> dict[str, PerRow]:
         machine, v = replace(self.lowest, layer=params), batch["x"]
         h = self._detour(machine.hidden_mean(filled(machine, v)), batch)
         return {"loss": reconstruction_loss(machine, v, machine.visible_field(h))}
 
-    def gradient(self, params: Layer, carry: None, batch: Batch, key: Array) -> tuple[Layer, None]:
+    def gradient(self, params: Layer, carry: None, batch: Batch, key: Key) -> tuple[Layer, None]:
         if self.denoising is not None:
             detour = partial(self._detour, batch=batch)
             return jax.grad(self.denoising.training_loss)(params, batch, key, detour), None
@@ -163,5 +157,5 @@ class JointPretraining(Objective):
         positive, negative = (v, machine.hidden.mean(field)), (echo, machine.hidden_mean(echo))
         return statistics_gap(machine, positive, negative, jnp.tile(batch["weight"], 2)), None
 
-    def constrain(self, params: Layer, carry: None, key: Array) -> Layer:
-        return floored(params, self.max_log_precision)
+    def constrain(self, params: Layer, carry: None, key: Key) -> Layer:
+        return params.floored(self.max_log_precision)

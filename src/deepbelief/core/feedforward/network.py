@@ -1,49 +1,40 @@
 """The feed-forward network that a stack becomes."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax, random
+from jaxtyping import Float
 
-from deepbelief.core.boltzmann.rbm import affine
-from deepbelief.core.boltzmann.stack import Skips, sources
-from deepbelief.core.records import Tensor, record, static
+from deepbelief.core.connections import ACTIVATIONS, Affine, Skips, sources
+from deepbelief.core.records import record, static
+from deepbelief.core.types import Hidden, Key, Scalar, Tensor, Visible
 
-ACTIVATIONS = {"sigmoid": jax.nn.sigmoid, "relu": jax.nn.relu, "silu": jax.nn.silu}
-
-
-class Dense(NamedTuple):
-    """One layer. With a ``gain``, it standardises its sums over the batch before the bias."""
-
-    weights: Tensor  # (outputs, inputs)
-    bias: Tensor
-    gain: Tensor | None = None
+Layers = tuple[Affine, ...]
 
 
-Layers = tuple[Dense, ...]
-
-
-def _scale_gradient(x: Array, scale: Any) -> Array:
+def _scale_gradient(x: Tensor, scale: Scalar) -> Tensor:
     """Exactly ``x``, with its gradient multiplied by ``scale``."""
     return lax.stop_gradient(x) + scale * (x - lax.stop_gradient(x))
 
 
-def jitter(key: Array, x: Array, deviation: Any) -> Array:
+def jitter(key: Key, x: Tensor, deviation: Scalar) -> Tensor:
     """``x`` with uniform noise, which serves as well as Gaussian noise and is cheaper to draw."""
     return x + deviation * 12**0.5 * (random.uniform(key, x.shape, x.dtype) - 0.5)
 
 
 @record
-class Wiring:
-    """How layers are joined. The last layer is the linear output."""
+class Architecture:
+    """The activation and the skips of a network. The last layer is the linear output."""
 
     activation: str = static()
     skips: Skips = static()
 
     def run(
-        self, layers: Layers, x: Array, coupling: Any = None, noise: tuple[Array, Any] | None = None
-    ) -> tuple[dict[int, Array], Layers]:
+        self, layers: Layers, x: Visible, coupling: tuple[float, float] | None = None,
+        noise: tuple[Key, float] | None = None,
+    ) -> tuple[dict[int, Tensor], Layers]:  # fmt: skip
         """Every layer's output, and the layers with this batch's standardisation folded in.
 
         ``coupling=(p, q)`` scales the gradient that returns to the start of a skip: p along the
@@ -51,59 +42,62 @@ class Wiring:
         """
         starts = {low for low, _ in self.skips}
         outputs, folded = {-1: x}, []
-        for index, (weights, bias, gain) in enumerate(layers):
+        for index, (connection, bias, gain) in enumerate(layers):
             parts = []
             for source in sources(index, self.skips):
                 part = outputs[source]
                 if coupling is not None and source in starts:
                     part = _scale_gradient(part, coupling[0 if source == index - 1 else 1])
                 parts.append(part)
-            total = affine(jnp.concatenate(parts, axis=-1), weights)
+            total = connection.up(jnp.concatenate(parts, axis=-1))
             if gain is not None:
                 mean = total.mean(0)
                 scale = gain * lax.rsqrt(((total - mean) ** 2).mean(0) + 1e-5)
-                total, weights, bias = total * scale, weights * scale[:, None], bias - mean * scale
+                total, bias = total * scale, bias - mean * scale
+                connection = connection.scaled(outputs=scale)
             total += bias
             if index < len(layers) - 1:
                 if noise is not None:
                     total = jitter(random.fold_in(noise[0], index), total, noise[1])
                 total = ACTIVATIONS[self.activation](total)
             outputs[index] = total
-            folded.append(Dense(weights, bias))
+            folded.append(Affine(connection, bias))
         return outputs, tuple(folded)
 
-    def output(self, layers: Layers, x: Array, *args: Any) -> Array:
+    def output(self, layers: Layers, x: Tensor, *args: Any) -> Float[Tensor, "rows outputs"]:
         return self.run(layers, x, *args)[0][len(layers) - 1]
 
 
 @record
 class Ensemble:
-    """Networks with the same wiring."""
+    """Networks with the same architecture."""
 
     members: tuple[Layers, ...]
-    wiring: Wiring
+    architecture: Architecture
     depth: int = static(default=-1)
 
 
 @jax.jit
-def outputs(ensemble: Ensemble, x: Array) -> Array:
-    """Every member's outputs, as (rows, members, outputs)."""
-    return jnp.stack([ensemble.wiring.output(layers, x) for layers in ensemble.members], axis=1)
+def outputs(ensemble: Ensemble, x: Visible) -> Float[Array, "rows members outputs"]:
+    """Every member's outputs."""
+    return jnp.stack(
+        [ensemble.architecture.output(layers, x) for layers in ensemble.members], axis=1
+    )
 
 
 @jax.jit
-def logits(ensemble: Ensemble, x: Array) -> Array:
+def logits(ensemble: Ensemble, x: Visible) -> Float[Array, "rows outputs"]:
     """The mean of the members' outputs."""
     return outputs(ensemble, x).mean(1)
 
 
 @jax.jit
-def features(ensemble: Ensemble, x: Array) -> Array:
+def features(ensemble: Ensemble, x: Visible) -> Hidden:
     """The first member's activations in the hidden layer ``ensemble.depth``."""
-    return ensemble.wiring.run(ensemble.members[0], x)[0][ensemble.depth]
+    return ensemble.architecture.run(ensemble.members[0], x)[0][ensemble.depth]
 
 
 @jax.jit
-def fold(wiring: Wiring, layers: Layers, x: Array) -> Layers:
+def fold(architecture: Architecture, layers: Layers, x: Tensor) -> Layers:
     """Plain layers that standardise as these do on the rows ``x``."""
-    return wiring.run(layers, x)[1]
+    return architecture.run(layers, x)[1]

@@ -1,15 +1,15 @@
 """What fine-tuning minimises, on rows with targets and on rows without."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax, random
+from jaxtyping import Float
 
-from deepbelief.core.feedforward.network import Layers, Wiring, jitter
-from deepbelief.core.objective import Batch, Objective
-from deepbelief.core.records import Tensor, record, static
+from deepbelief.core.feedforward.network import Architecture, Layers, jitter
+from deepbelief.core.objective import Objective
+from deepbelief.core.records import record, static
+from deepbelief.core.types import Batch, Key, PerRow, Scalar, Tensor, Visible
 
 SHARPENING = 3.0
 """The power to which a network's class probabilities are raised to become its own target."""
@@ -18,7 +18,7 @@ ANCHORING = 0.75
 """How strongly those targets are pulled towards the expected shares of the classes."""
 
 
-def guess(logits: Array, weight: Array, shares: Tensor) -> Array:
+def pseudo_labels(logits: Float[Tensor, "rows classes"], weight: PerRow, shares: Scalar) -> Array:
     """Targets for unlabelled rows: the network's own predictions, made more decided.
 
     Left at that, a large class would swallow its neighbours. So each class is marked down by how
@@ -37,7 +37,7 @@ def _direction(step: Array) -> Array:
 
 
 @record
-class FineTuning(Objective):
+class FineTuning(Objective[Layers, None]):
     """Cross-entropy for whole-number targets ``"y"``, half the squared error for real ones.
 
     With a ``radius``, each row first takes the step of that length that harms its prediction most
@@ -45,40 +45,41 @@ class FineTuning(Objective):
     keep the prediction that they had before (virtual adversarial training; Miyato et al., 2018).
     """
 
-    wiring: Wiring
+    architecture: Architecture
     coupling: tuple[float, float]
     input_noise: float | None
     hidden_noise: float | None
     label_smoothing: float
     radius: float | None
     classify: bool = static()
-    shares: Tensor | None = None  # of the classes among the unlabelled rows, roughly
+    shares: Scalar = 1.0  # of the classes among the unlabelled rows, roughly
 
     def _target(self, y: Array, n_outputs: int) -> Array:
         return jax.nn.one_hot(y, n_outputs) if self.classify else y
 
-    def _loss(self, output: Array, target: Array, smoothing: Any = 0.0) -> Array:
+    def _loss(self, output: Tensor, target: Tensor, smoothing: Scalar = 0.0) -> Array:
         if not self.classify:
             return ((output - target) ** 2).mean(-1) / 2
         smoothed = (1 - smoothing) * target + smoothing / output.shape[-1]
         return optax.softmax_cross_entropy(output, smoothed)
 
-    def measure(self, params: Layers, batch: Batch, key: Array) -> dict[str, Array]:
-        output, y = self.wiring.output(params, batch["x"]), batch["y"]
+    def measure(self, params: Layers, batch: Batch, key: Key) -> dict[str, PerRow]:
+        output, y = self.architecture.output(params, batch["x"]), batch["y"]
         target = self._target(y, output.shape[-1])
-        figures = {"loss": self._loss(output, target, self.label_smoothing)}
+        figures: dict[str, PerRow] = {"loss": self._loss(output, target, self.label_smoothing)}
         if self.classify:
             figures["error"] = (output.argmax(-1) != y).astype(output.dtype)
         return figures
 
-    def attack(self, params: Layers, batch: Batch, key: Array) -> tuple[Array, Array]:
+    def adversarial_examples(
+        self, params: Layers, batch: Batch, radius: Scalar, key: Key
+    ) -> tuple[Visible, Tensor]:
         """The rows after their adversarial step, and their targets."""
-        output, pull_back = jax.vjp(lambda x: self.wiring.output(params, x), batch["x"])
+        output, pull_back = jax.vjp(lambda x: self.architecture.output(params, x), batch["x"])
         target = self._target(batch["y"], output.shape[-1])
-        radius: Tensor = self.radius
         if (unlabelled := batch.get("unlabelled")) is not None:
             weight = batch["weight"] * unlabelled
-            own = guess(output, weight, self.shares) if self.classify else output
+            own = pseudo_labels(output, weight, self.shares) if self.classify else output
             target = jnp.where(unlabelled[:, None], own, target)
             radius = radius * unlabelled[:, None]
         # An output that equals its target has no slope, so the slope is taken a little way off.
@@ -86,14 +87,16 @@ class FineTuning(Objective):
         (slope,) = pull_back(jax.grad(lambda output: self._loss(output, target).sum())(nearby))
         return batch["x"] + radius * _direction(slope), target
 
-    def training_loss(self, params: Layers, batch: Batch, key: Array) -> Array:
+    def training_loss(self, params: Layers, batch: Batch, key: Key) -> Array:
         input_key, hidden_key, attack_key = (random.fold_in(key, i) for i in range(3))
-        if self.radius is None:
-            x, target = batch["x"], self._target(batch["y"], len(params[-1].bias))
-        else:
-            x, target = self.attack(lax.stop_gradient(params), batch, attack_key)
+        x: Visible = batch["x"]
+        target: Tensor = self._target(batch["y"], len(params[-1].bias))
+        if self.radius is not None:
+            x, target = self.adversarial_examples(
+                lax.stop_gradient(params), batch, self.radius, attack_key
+            )
         if self.input_noise is not None:
             x = jitter(input_key, x, self.input_noise)
         noise = None if self.hidden_noise is None else (hidden_key, self.hidden_noise)
-        output = self.wiring.output(params, x, self.coupling, noise)
+        output = self.architecture.output(params, x, self.coupling, noise)
         return batch["weight"] @ self._loss(output, target, self.label_smoothing)

@@ -3,33 +3,24 @@
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
 from sklearn.utils.metaestimators import available_if
 
-from deepbelief.core.boltzmann import stack
 from deepbelief.core.boltzmann.stack import Stack
-from deepbelief.core.randomness import new_key
-from deepbelief.estimators.base import Trainable, estimator
-from deepbelief.estimators.boltzmann.layer import Encoder, LayerModel, Role
-from deepbelief.estimators.boltzmann.rbm import RBM, default_width
+from deepbelief.estimators.base import Overview
+from deepbelief.estimators.boltzmann.layer import Encoder, LayerModel
+from deepbelief.estimators.boltzmann.rbm import RBM
 from deepbelief.estimators.boltzmann.stacking import Stacked
 from deepbelief.estimators.generative import DensityModel
+from deepbelief.estimators.parameters import estimator
+from deepbelief.estimators.trainable import Trainable
 from deepbelief.persistence.tags import saved_as
-from deepbelief.rows.views import Examples, Rows
-from deepbelief.runtime.devices import precisely
-from deepbelief.runtime.mapping import map_rows
+from deepbelief.procedures.boltzmann.density import RBMDensity, StackDensity
+from deepbelief.procedures.boltzmann.layer import Role, Task
+from deepbelief.procedures.boltzmann.rbm import default_width
+from deepbelief.rows.views import Examples
 from deepbelief.training.run import Run
 
 _NOT_FOR_LAYERS = ("columns", "missing", "checkpoint", "device", "verbose", "random_state")
-
-
-def _is_generative(model: "DBN") -> bool:
-    layers = [model._first_layer()] if isinstance(model.layers, str) else model.layers
-    if any(isinstance(layer, LayerModel) and not isinstance(layer, RBM) for layer in layers):
-        raise AttributeError("A stack with an autoencoder in it defines no distribution.")
-    if model.skips is not None and len(model.skips):
-        raise AttributeError("A stack with skips defines no distribution.")
-    return True
 
 
 @saved_as("dbn")
@@ -44,10 +35,7 @@ class DBN(Stacked, Encoder, DensityModel):
     ``score_samples`` is an estimate of the variational lower bound on the log-likelihood.
     It, ``score`` and ``sample`` are absent if the stack has skips or an autoencoder.
 
-    Parameters
-    ----------
-    {stack}
-    {training}
+    {parameters}
 
     Attributes
     ----------
@@ -55,49 +43,48 @@ class DBN(Stacked, Encoder, DensityModel):
         The fitted layers. The first takes rows as the model does, and the others its outputs.
     history_ : list of dict
         The curves of every phase.
+
+    Examples
+    --------
+    >>> DBN([4, 2], random_state=0).fit([[1, 1, 0], [0, 0, 1]] * 50).sample(5).shape
+    (5, 3)
     """
 
-    layers: Any = "auto"
-
-    def _visible(self) -> Any:
-        return getattr(self._first_layer(), "visible", "auto")
-
-    def _as_layer(self, layer: Any) -> LayerModel:
+    def _as_layer(self, layer: int | LayerModel) -> LayerModel:
         if isinstance(layer, LayerModel):
             return layer
         names = [field.name for field in fields(Trainable) if field.name not in _NOT_FOR_LAYERS]
         return RBM(int(layer), **{name: getattr(self, name) for name in names})
 
-    def _fit_units(self, examples: Examples, validation: Examples | None, run: Run) -> None:
-        units = self.coding_.units
-        width = default_width(units, len(examples))
-        top = Role(pretraining=not hasattr(self, "sample"))
-        templates = self._layer_list([width, width])
-        self.layers_ = self._pretrain_stack(templates, units, examples, validation, run, top)
+    def _train(self, examples: Examples, validation: Examples | None, run: Run) -> None:
+        units, top = self.coding_.units, Role.MODEL if hasattr(self, "sample") else Role.PRETRAINING
+        widths, inputs = [default_width(units, len(examples))] * 2, (self.columns_, self.coding_)
+        self._pretrain(widths, Task(units, examples, validation, top), inputs, run)
+        self._keep_settings(self.layers_[-1].settings_ | {"layers": self.overview().widths})
 
     def _stack(self) -> Stack:
-        return Stack(tuple(self._machines()), self._skips())
+        return Stack(tuple(layer.machine_ for layer in self.layers_), self._skips())
 
-    def _codec(self) -> tuple[Any, Any, Any, int]:
-        return stack.encode, stack.decode, self._stack(), self.layers_[-1].hidden_units_.width
+    def overview(self) -> Overview:
+        widths, top = (
+            [len(layer.components_) for layer in self.layers_],
+            self.layers_[-1].overview(),
+        )
+        filters = self.layers_[0].components_
+        return top._replace(filters=filters, widths=widths, score_is_bound=len(widths) > 1)
 
-    def _log_density(self, rows: Rows, dtype: Any) -> np.ndarray:
-        top = self.layers_[-1]
-        if len(self.layers_) == 1:
-            return top._log_density(rows, dtype)
-        model = (self._stack(), new_key(0))
-        bound = map_rows(stack.unnormalised_bound, model, rows, self.device, dtype)
-        return bound - top.log_partition().estimate
+    def _density(self) -> RBMDensity | StackDensity:
+        rbm = self.layers_[-1]
+        top = RBMDensity(rbm.machine_, lambda: rbm.log_partition().estimate, self.device)
+        return StackDensity(self._stack(), top) if len(self.layers_) > 1 else top
 
-    def _marginalise(self, rows: Rows, dtype: Any, means: bool) -> np.ndarray:
-        if len(self.layers_) == 1:
-            return self.layers_[0]._marginalise(rows, dtype, means)
-        return self._log_density(rows, dtype)
-
-    def _draw(self, n_samples: int, rng: np.random.Generator) -> np.ndarray:
-        top = self.layers_[-1]._draw(n_samples, rng)
-        with precisely(self.device):
-            return np.asarray(stack.sample_down(self._stack().machines[:-1], new_key(rng), top))
+    def _is_generative(self) -> bool:
+        layers: Any = [self.grow_layer] if self._grows else self.layers
+        if any(isinstance(layer, LayerModel) and not isinstance(layer, RBM) for layer in layers):
+            raise AttributeError("A stack with an autoencoder in it defines no distribution.")
+        if self.skips is not None and len(self.skips):
+            raise AttributeError("A stack with skips defines no distribution.")
+        return True
 
     score_samples = available_if(_is_generative)(DensityModel.score_samples)
     score = available_if(_is_generative)(DensityModel.score)

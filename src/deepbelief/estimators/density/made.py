@@ -1,28 +1,21 @@
 """The masked autoencoder for distribution estimation."""
 
-from collections.abc import Iterator
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar
+from functools import partial
+from typing import ClassVar
 
-import jax
-import numpy as np
 from sklearn.utils import Tags
 
-from deepbelief.core.autoregressive import network as autoregressive
-from deepbelief.core.autoregressive.nade import Masked, masked
-from deepbelief.core.autoregressive.network import Network, Shape
-from deepbelief.estimators import rules
-from deepbelief.estimators.base import chosen, estimator
-from deepbelief.estimators.density.autoregressive import Autoregressive, log_mean
-from deepbelief.estimators.generative import has_missing
-from deepbelief.messages import InputError
+from deepbelief.core.autoregressive.nade import Masked
+from deepbelief.estimators import parameters as p
+from deepbelief.estimators.base import Overview
+from deepbelief.estimators.density.autoregressive import Autoregressive
+from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.persistence.tags import State, saved_as
-from deepbelief.rows.views import Examples, Rows
-from deepbelief.runtime.devices import precisely, require_memory
-from deepbelief.training.loop import train
+from deepbelief.procedures.density import made
+from deepbelief.procedures.holdout import hold_out
+from deepbelief.rows.views import Examples
 from deepbelief.training.run import Run
-
-_masked = jax.jit(masked, static_argnames="shape")
 
 
 @saved_as("made")
@@ -30,19 +23,11 @@ _masked = jax.jit(masked, static_argnames="shape")
 class MADE(Autoregressive):
     """An exact density from one pass through an autoencoder whose weights are masked.
 
-    It trains on complete rows only; ``NADE`` takes rows with missing cells.
+    The orderings share the weights. With no hidden units, the model is one regression for each
+    column on those before it: the fully visible sigmoid belief network. It trains on complete rows
+    only; ``NADE`` takes rows with missing cells.
 
-    Parameters
-    ----------
-    n_components : int or "auto", default="auto"
-        The number of hidden units. With 0 the model is one regression for each column on those
-        before it: the fully visible sigmoid belief network.
-    n_orderings : int or "auto", default="auto"
-        How many masks, each with its ordering, share the weights and are averaged.
-    direct : bool, default=True
-        Also connect the inputs straight to the outputs.
-    {ordering}
-    {training}
+    {parameters}
 
     Attributes
     ----------
@@ -51,11 +36,16 @@ class MADE(Autoregressive):
         The shared weights, before masking.
     history_ : list of dict
         Minus the log-likelihood of the coded rows, by epoch.
+
+    Examples
+    --------
+    >>> MADE(n_orderings=2, random_state=0).fit([[1, 1, 0], [0, 0, 1]] * 50).orderings_.tolist()
+    [[0, 1, 2], [2, 1, 0]]
     """
 
-    n_components: int | str = "auto"
+    n_components: int | Auto = parameter("auto", p.whole(0), "The number of hidden units.")
     _: KW_ONLY
-    direct: bool = True
+    direct: bool = parameter(True, p.FLAG, "Also connect the inputs straight to the outputs.")
 
     _state: ClassVar[State] = ("degrees_",)
 
@@ -64,45 +54,25 @@ class MADE(Autoregressive):
         tags.input_tags.allow_nan = False
         return tags
 
-    def _own_parameters(self) -> dict[str, Any]:
-        parameters = super()._own_parameters()
-        if self.direct and rules.is_whole(self.n_components):
-            del parameters["n_components"]  # Here it may be 0.
-        return parameters
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        if not self.direct:
+            (p.whole(1) | p.AUTO).check("n_components", self.n_components, "MADE(direct=False)")
 
-    def _fit_units(self, examples: Examples, validation: Examples | None, run: Run) -> None:
-        if has_missing(examples["x"]):
-            raise InputError("MADE cannot train on rows with missing cells (NaN); NADE can.")
-        examples, validation = self._hold_out(examples, validation, run)
-        units = self.coding_.units
-        self.shape_ = Shape(units, self.n_mixture, "relu")
-        width = chosen(self.n_components, int(np.clip(16 * units.width, 32, 500)))
-        self.orders_ = self._orders(self.shape_, chosen(self.n_orderings, 8), run.rng("orders"))
-        self.degrees_ = run.rng("degrees").integers(
-            1, max(units.n_columns, 2), (len(self.orders_), width), np.int32
+    def _train(self, examples: Examples, validation: Examples | None, run: Run) -> None:
+        split, units = (
+            hold_out(given := self._given(), examples, validation, run),
+            self.coding_.units,
         )
-        weights = self._first_weights(self.shape_, width, examples, run.rng("weights"))
-        if self.direct:
-            size = (len(weights.output_bias), units.width)
-            require_memory(size[0] * size[1], "The direct connections")
-            weights = weights._replace(direct=np.zeros(size, np.float32))
-        plan = self._plan(
-            n_epochs=int(np.clip(1_500_000 / len(examples), 3, 400)),
-            batch_size=64,
-            rates=(0.003, 0.02),
-            stop=validation is not None,
-            l1=1.5 / len(examples),
-            averaging=0.99,
-            measurements=25,
-        )
-        objective = Masked(self.orders_, self.degrees_, self.shape_)
-        self.weights_ = train(objective, weights, examples, plan, run, validation=validation).params
+        masks, self.weights_, settings = made.fit(given, units, split, self._first_order(), run)
+        self.orders_, self.degrees_, self.shape_ = masks.orders, masks.degrees, masks.shape
+        self._keep_settings({**given, **vars(settings)})
 
-    def _networks(self) -> Iterator[Network]:
-        for order, degrees in zip(self.orders_, self.degrees_, strict=True):
-            with precisely(self.device):
-                network = jax.device_get(_masked(self.weights_, self.shape_, order, degrees))
-            yield network
+    def _density(self) -> made.MaskedDensity:
+        masks = Masked(self.orders_, self.degrees_, self.shape_)
+        network = partial(made.masked_network, masks, self.weights_, self.device)
+        return made.MaskedDensity(network, len(self.orders_), self.device)
 
-    def _log_density(self, rows: Rows, dtype: Any) -> np.ndarray:
-        return log_mean(self._each(autoregressive.masked_log_probability, rows, dtype))
+    def overview(self) -> Overview:
+        filters = self.weights_.inputs.T
+        return Overview(filters, [len(filters)], {"Orderings": len(self.orders_)})

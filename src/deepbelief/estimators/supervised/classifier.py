@@ -9,11 +9,14 @@ from sklearn.base import ClassifierMixin
 
 from deepbelief.coding import targets
 from deepbelief.core.feedforward import network
-from deepbelief.estimators.base import estimator
+from deepbelief.estimators import parameters as p
+from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.supervised.network import SupervisedDBN
 from deepbelief.messages import InputError
 from deepbelief.persistence.tags import State, saved_as
 from deepbelief.procedures.supervised import calibration
+from deepbelief.procedures.supervised.calibration import HeldOut
+from deepbelief.rows.views import Rows
 
 
 class Labelled(ClassifierMixin):
@@ -28,7 +31,7 @@ class Labelled(ClassifierMixin):
         self.classes_, positions = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError(f"The rows have only one class, {y[0]}; a classifier needs two.")
-        class_weight = getattr(self, "class_weight", None)
+        class_weight = self._given().get("class_weight")
         self.class_weight_ = targets.class_weights(class_weight, self.classes_, y, weights)
         self.temperature_ = 1.0
         return positions.astype(np.int32), weights * self.class_weight_[positions]
@@ -38,26 +41,12 @@ class Labelled(ClassifierMixin):
         positions = targets.class_positions(y, self.classes_, "y_val")
         return positions, self.class_weight_[positions]
 
-    def _output_bias(self, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        logs = np.log(np.bincount(y, weights))
-        return (logs - logs.mean()).astype(np.float32)
-
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's probability, with the columns in the order of ``classes_``.
-
-        Returns
-        -------
-        array of shape (n_samples, n_classes)
-        """
+        """Each row's probability of each class, in the order of ``classes_``."""
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable class of each row.
-
-        Returns
-        -------
-        array of shape (n_samples,)
-        """
+        """The most probable class of each row."""
         best = self._scores(X).argmax(1)
         return self.classes_[best]
 
@@ -73,14 +62,7 @@ class DBNClassifier(Labelled, SupervisedDBN):
 
     The training parameters govern fine-tuning.
 
-    Parameters
-    ----------
-    {stack}
-    {network}
-    label_smoothing : float or "auto", default="auto"
-    class_weight : dict or "balanced", default=None
-        Multiplies the weight of each class's rows. The probabilities follow the weighted classes.
-    {training}
+    {parameters}
 
     Attributes
     ----------
@@ -106,14 +88,18 @@ class DBNClassifier(Labelled, SupervisedDBN):
     """
 
     _: KW_ONLY
-    label_smoothing: float | str = "auto"
-    class_weight: Any = None
+    label_smoothing: float | Auto = parameter(
+        "auto", p.SHARE, "The share of each label that is spread evenly over all classes."
+    )
+    class_weight: dict[Any, float] | str | None = parameter(
+        None,
+        p.one_of("balanced") | p.instance("a dict", dict),
+        "Multiplies the weight of each class's rows. Probabilities follow the weighted classes.",
+    )
 
-    def _calibrate(
-        self, rows: Any, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray
-    ) -> None:
+    def _calibrate(self, rows: Rows, held_out: HeldOut) -> None:
         if self.activation != "sigmoid":
-            self.temperature_ = calibration.temperature(outputs, y, weights)
+            self.temperature_ = calibration.temperature(held_out)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """The logarithm of ``predict_proba``, which stays finite where that is 0."""

@@ -9,12 +9,13 @@ from sklearn.utils import Tags
 from deepbelief.coding import targets
 from deepbelief.coding.unit_coding import mean_and_deviation
 from deepbelief.core.feedforward import network
-from deepbelief.estimators.base import estimator
+from deepbelief.estimators.parameters import estimator
 from deepbelief.estimators.supervised.network import SupervisedDBN
 from deepbelief.messages import InputError, either
 from deepbelief.persistence.tags import State, saved_as
 from deepbelief.procedures.supervised import calibration
-from deepbelief.rows.views import Rows, Selected, spread
+from deepbelief.procedures.supervised.calibration import HeldOut
+from deepbelief.rows.views import Rows, Selected, subsample
 from deepbelief.runtime.mapping import map_rows
 
 
@@ -26,11 +27,7 @@ class DBNRegressor(RegressorMixin, SupervisedDBN):
     The training parameters govern fine-tuning. Like a tree, the model does not extrapolate: beyond
     a column's training range it predicts as at the edge.
 
-    Parameters
-    ----------
-    {stack}
-    {network}
-    {training}
+    {parameters}
 
     Attributes
     ----------
@@ -43,6 +40,12 @@ class DBNRegressor(RegressorMixin, SupervisedDBN):
         Whether the networks that were kept were also fine-tuned on ``X_unlabeled``.
     history_ : list of dict
         One entry for each measured epoch of each phase.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 1, 200)[:, None]
+    >>> DBNRegressor(n_networks=1, random_state=0).fit(X, 50 * X[:, 0]).score(X, 50 * X[:, 0]) > 0.9
+    True
     """
 
     _state: ClassVar[State] = ("target_mean_", "target_scale_", "deviation_")
@@ -70,15 +73,10 @@ class DBNRegressor(RegressorMixin, SupervisedDBN):
         scale = np.where(self.target_scale_ > 0, self.target_scale_, np.inf)
         return ((y - self.target_mean_) / scale).astype(np.float32), np.ones(n_rows)
 
-    def _calibrate(
-        self, rows: Rows, outputs: np.ndarray, y: np.ndarray, weights: np.ndarray
-    ) -> None:
-        # These are the errors of single networks. Their mean errs less, by the variance among
-        # them; ``predict`` adds that variance back, row by row.
-        some = Selected(rows, spread(rows.shape[0], 2000))
-        usual = map_rows(network.outputs, self.network_, some, self.device).var(1).mean(0)
-        single = calibration.deviation(outputs - y, weights) ** 2
-        self.deviation_ = np.sqrt(np.maximum(single - usual, single / 4))
+    def _calibrate(self, rows: Rows, held_out: HeldOut) -> None:
+        some = Selected(rows, subsample(rows.shape[0], 2000))
+        outputs = map_rows(network.outputs, self.network_, some, self.device)
+        self.deviation_ = calibration.deviation(held_out, outputs.var(1).mean(0))
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predict the targets.

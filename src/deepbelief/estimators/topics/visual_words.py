@@ -9,8 +9,11 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from deepbelief.core.randomness import Seed
 from deepbelief.data.descriptors import dense_descriptors
-from deepbelief.estimators.base import Model, all_or_nothing, estimator, rng_from
+from deepbelief.estimators import parameters as p
+from deepbelief.estimators.base import Model, Overview, checked_generator
+from deepbelief.estimators.parameters import estimator, parameter
 from deepbelief.messages import InputError
 from deepbelief.persistence.tags import State, saved_as
 
@@ -32,25 +35,27 @@ class VisualWords(TransformerMixin, Model):
     Descriptors are dense histograms of gradient directions, in the manner of SIFT, and words are
     their k-means clusters. It needs the ``images`` extra.
 
-    Parameters
-    ----------
-    n_words : int, default=200
-    grid : int or pair of int, default=2
-        Rows and columns of cells. Word w in cell c is column ``c * n_words + w``.
-    step : int, default=None
-        Pixels between descriptors; by default it follows the image's size.
-    random_state : int, NumPy generator or None, default=None
+    {parameters}
 
     Attributes
     ----------
     centers_ : array of shape (n_words, 128)
+
+    Examples
+    --------
+    >>> VisualWords(5, random_state=0).fit_transform(np.random.rand(3, 32, 32)).shape
+    (3, 20)
     """
 
-    n_words: int = 200
+    n_words: int = parameter(200, p.whole(2), "The number of clusters.")
     _: KW_ONLY
-    grid: int | tuple[int, int] = 2
-    step: int | None = None
-    random_state: Any = None
+    grid: int | tuple[int, int] = parameter(
+        2,
+        p.whole(1) | p.list_of(p.whole(1), "a pair of whole numbers", 2),
+        "Rows and columns of cells. Word w in cell c is column ``c * n_words + w``.",
+    )
+    step: int | None = parameter(None, p.whole(1), "Pixels between descriptors; None follows size.")
+    random_state: Seed = parameter(None, p.SEED, "The same whole number gives the same words.")
 
     _state: ClassVar[State] = ("centers_",)
 
@@ -59,6 +64,9 @@ class VisualWords(TransformerMixin, Model):
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
 
+    def overview(self) -> Overview:
+        return Overview(self.centers_)
+
     def _require_images(self, X: Any) -> None:
         if not are_images(X):
             raise InputError(
@@ -66,38 +74,27 @@ class VisualWords(TransformerMixin, Model):
                 "list of images."
             )
 
-    @all_or_nothing
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Cluster a sample of the images' descriptors.
-
-        Parameters
-        ----------
-        X : array of shape (n, height, width[, channels]), or a list of images of any sizes
-        y : ignored
-        """
+        """Cluster a sample of the descriptors of an array of images, or a list of any sizes."""
         from sklearn.cluster import MiniBatchKMeans  # Slow to import, and only fitting needs it.
 
-        self._require_images(X)
-        rng = rng_from(self.random_state)
-        picked = rng.permutation(len(X))[:_MOST_IMAGES]
-        each = -(-_MOST_DESCRIPTORS // len(picked))
-        sample = np.concatenate(
-            [rng.permutation(dense_descriptors(X[i], self.step)[0])[:each].copy() for i in picked]
-        )
-        if len(sample) < self.n_words:
-            raise InputError(f"The images give only {len(sample)} descriptors; lower n_words.")
-        seed = int(rng.integers(2**31))
-        kmeans = MiniBatchKMeans(self.n_words, batch_size=4096, random_state=seed)
-        self.centers_ = kmeans.fit(sample).cluster_centers_
+        with self._fitting():
+            self._require_images(X)
+            rng = checked_generator(self.random_state)
+            picked = rng.permutation(len(X))[:_MOST_IMAGES]
+            each = -(-_MOST_DESCRIPTORS // len(picked))
+            every = (dense_descriptors(X[index], self.step)[0] for index in picked)
+            sample = np.concatenate([rng.permutation(part)[:each].copy() for part in every])
+            if len(sample) < self.n_words:
+                raise InputError(f"The images give only {len(sample)} descriptors; lower n_words.")
+            seed = int(rng.integers(2**31))
+            kmeans = MiniBatchKMeans(self.n_words, batch_size=4096, random_state=seed)
+            self.centers_ = kmeans.fit(sample).cluster_centers_
+            self._keep_settings({})
         return self
 
     def transform(self, X: Any) -> sparse.csr_array:
-        """Count the words of each image.
-
-        Returns
-        -------
-        sparse array of shape (n, cells × n_words)
-        """
+        """Count the words of each image, in a sparse array of shape (n, cells × n_words)."""
         check_is_fitted(self)
         self._require_images(X)
         grid, count = np.broadcast_to(self.grid, 2), len(self.centers_)

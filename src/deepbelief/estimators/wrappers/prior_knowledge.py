@@ -5,23 +5,28 @@ from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from deepbelief.coding import targets
 from deepbelief.coding.priors import as_prior, survivors
-from deepbelief.coding.schema.containers import eager
-from deepbelief.estimators.base import Model, all_or_nothing, chosen, estimator
+from deepbelief.coding.schema import containers
+from deepbelief.coding.schema.containers import eager, select_rows
+from deepbelief.core.randomness import Seed
+from deepbelief.estimators import parameters as p
+from deepbelief.estimators.base import Model, Overview
+from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.supervised.classifier import DBNClassifier
 from deepbelief.messages import InputError, data_warnings
 from deepbelief.persistence.tags import State, saved_as
-from deepbelief.training.parallel import side_by_side
+from deepbelief.training.parallel import in_parallel
 from deepbelief.training.run import Run
 
 _INHERITED = {"random_state": None, "device": "auto", "verbose": False, "checkpoint": None}
+_HANDED_ON = "Handed to the classifiers that have this parameter and leave it at its default."
+_CLASSIFIER = p.Rule(lambda x: hasattr(x, "predict_proba"), "a classifier with predict_proba")
 
 
 def _log_probabilities(model: Any, X: Any) -> np.ndarray:
@@ -29,13 +34,6 @@ def _log_probabilities(model: Any, X: Any) -> np.ndarray:
         return model.predict_log_proba(X).astype(np.float64)
     # The floor lets the prior decide among classes that the classifier rules out.
     return np.log(np.maximum(model.predict_proba(X), 1e-300, dtype=np.float64))
-
-
-def _rows(X: Any, index: np.ndarray) -> Any:
-    indexable = (
-        X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X, "O")
-    )
-    return _safe_indexing(indexable, index)
 
 
 @saved_as("prior-knowledge-classifier")
@@ -48,29 +46,7 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
     to 1. A function given to ``fit`` also serves later calls. With metadata routing on, ``prior``
     is requested by default. Without any prior, the classifier's own output is used.
 
-    Parameters
-    ----------
-    estimator : classifier with ``predict_proba``, default=None
-        None is ``DBNClassifier()``.
-    prior_estimator : classifier with ``predict_proba``, default=None
-        A rough first classifier whose output is the prior, or is multiplied into a given one.
-    prior_kind : {"auto", "prior", "posterior"}, default="auto"
-        A "prior" is multiplied in as it is. A "posterior" already reflects how common the classes
-        are, as the classifier's output does, so it is first divided by their training frequencies.
-        "auto" takes a given prior as a "prior" and the ``prior_estimator``'s as a "posterior".
-    epsilon : float, default=None
-        Rule out the classes whose prior is at most this. A row that would have none left keeps
-        its most probable ones.
-    specialists : bool, default=False
-        Train a classifier for each set of surviving classes in the priors given to ``fit``, on the
-        rows of those classes. A set without one uses the general classifier. Specialists of a
-        ``DBNClassifier`` are single networks that start from its pretrained stack.
-    max_specialists : int, default=50
-        The commonest sets get one.
-    specialist_depth : int or "auto", default="auto"
-        How many of the stack's layers they use; "auto" leaves out the top one.
-    checkpoint, device, verbose, random_state
-        Handed to the classifiers that have such a parameter and leave it at its default.
+    {parameters}
 
     Attributes
     ----------
@@ -79,6 +55,12 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
     specialists_ : dict
         From a tuple of labels to its classifier.
     class_frequency_ : array of shape (n_classes,)
+
+    Examples
+    --------
+    >>> model = PriorKnowledgeClassifier(random_state=0).fit([[0], [1]] * 20, ["a", "b"] * 20)
+    >>> model.predict([[0], [0]], prior=[[0.5, 0.5], [0, 1]]).tolist()
+    ['a', 'b']
     """
 
     __metadata_request__fit: ClassVar = {"prior": True}
@@ -87,26 +69,42 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
     __metadata_request__predict_log_proba: ClassVar = {"prior": True}
     __metadata_request__score: ClassVar = {"prior": True}
 
-    estimator: Any = None
+    estimator: Any = parameter(None, _CLASSIFIER, "None is ``DBNClassifier()``.")
     _: KW_ONLY
-    prior_estimator: Any = None
-    prior_kind: str = "auto"
-    epsilon: float | None = None
-    specialists: bool = False
-    max_specialists: int = 50
-    specialist_depth: int | str = "auto"
-    checkpoint: str | os.PathLike[str] | None = None
-    device: str = "auto"
-    verbose: bool = False
-    random_state: Any = None
+    prior_estimator: Any = parameter(
+        None,
+        _CLASSIFIER,
+        "A rough classifier whose output is the prior, or multiplies a given one.",
+    )
+    prior_kind: str = parameter(
+        "auto",
+        p.one_of("prior", "posterior"),
+        "A 'prior' is multiplied in as it is. A 'posterior' already reflects how common the "
+        "classes are, so it is first divided by their training frequencies. 'auto' takes a given "
+        "prior as a 'prior' and the ``prior_estimator``'s as a 'posterior'.",
+    )
+    epsilon: float | None = parameter(
+        None, p.SHARE, "Rule out the classes whose prior is at most this, but not a row's best."
+    )
+    specialists: bool = parameter(
+        False,
+        p.FLAG,
+        "Train a classifier for each set of surviving classes in the priors given to ``fit``, on "
+        "the rows of those classes. A set without one uses the general classifier. Specialists of "
+        "a ``DBNClassifier`` are single networks that start from its pretrained stack.",
+    )
+    max_specialists: int = parameter(50, p.whole(1), "The commonest sets get one.")
+    specialist_depth: int | Auto = parameter(
+        "auto", p.whole(1), "How many of the stack's layers they use; 'auto' leaves out the top."
+    )
+    checkpoint: str | os.PathLike[str] | None = parameter(None, p.PATH, _HANDED_ON)
+    device: str = parameter("auto", p.one_of("cpu", "gpu"), _HANDED_ON)
+    verbose: bool = parameter(False, p.FLAG | p.whole(0), _HANDED_ON)
+    random_state: Seed = parameter(None, p.SEED, _HANDED_ON)
 
     _state: ClassVar[State] = (
-        "classes_",
-        "class_frequency_",
-        "prior_function_",
-        "prior_estimator_",
-        "estimator_",
-        "specialists_",
+        *("classes_", "class_frequency_", "prior_function_"),
+        *("prior_estimator_", "estimator_", "specialists_"),
     )
 
     def __sklearn_tags__(self) -> Tags:
@@ -123,6 +121,16 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
         """The general classifier's curves."""
         return self.estimator_.history_
 
+    def submodels(self) -> list[Any]:
+        return [self.estimator_, self.prior_estimator_, *self.specialists_.values()]
+
+    def overview(self) -> Overview:
+        return Overview(counts={"Specialists": len(self.specialists_)})
+
+    def unwrap(self) -> Any:
+        """The general classifier."""
+        return self.estimator_
+
     def _general(self) -> Any:
         return DBNClassifier() if self.estimator is None else self.estimator
 
@@ -138,7 +146,6 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
             model.set_params(checkpoint=f"{os.fspath(model.checkpoint)}.{suffix}")
         return model
 
-    @all_or_nothing
     def fit(
         self, X: Any, y: Any, *, prior: Any = None, sample_weight: Any = None, X_val: Any = None,
         y_val: Any = None, X_unlabeled: Any = None,
@@ -147,8 +154,13 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
 
         The other keywords, where given, are passed on to the classifier.
         """
-        X = eager(X)
-        n_rows = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X, "O"))
+        more = {"X_val": X_val, "y_val": y_val, "X_unlabeled": X_unlabeled}
+        more = {name: value for name, value in more.items() if value is not None}
+        with self._fitting():
+            return self._fit(eager(X), y, prior, sample_weight, more)
+
+    def _fit(self, X: Any, y: Any, prior: Any, sample_weight: Any, more: dict[str, Any]) -> Self:
+        n_rows = containers.n_rows(X)
         y = targets.labels(y, n_rows, type(self).__name__)
         weights = targets.weights(sample_weight, n_rows)
         self.classes_, positions = np.unique(y[weights > 0], return_inverse=True)
@@ -159,17 +171,18 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
         elif self.specialists and self.prior_estimator is None:
             raise InputError("specialists=True needs a prior in fit, or a prior_estimator.")
         weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
-        given = {"X_val": X_val, "y_val": y_val, "X_unlabeled": X_unlabeled}
-        given = {name: value for name, value in given.items() if value is not None}
-
         self.prior_estimator_ = None
         if self.prior_estimator is not None:
             self.prior_estimator_ = self._fresh(self.prior_estimator, "prior").fit(X, y, **weighted)
-        self.estimator_ = self._fresh(self._general()).fit(X, y, **weighted, **given)
+        self.estimator_ = self._fresh(self._general()).fit(X, y, **weighted, **more)
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
         self.specialists_: dict[tuple[Any, ...], Any] = {}
+        kind = "prior" if self.prior_estimator is None else "posterior"
+        mixed = prior is not None and self.prior_estimator is not None
+        inner = self.estimator_.settings_ if isinstance(self.estimator_, Model) else {}
+        self._keep_settings({**inner, **({} if mixed else {"prior_kind": kind}), **self._given()})
         if self.specialists:
             alive = self._log_prior(X, prior, n_rows) > -np.inf
             self._fit_specialists(X, y, None if sample_weight is None else weights, alive)
@@ -181,29 +194,37 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
         sets = sets[np.argsort(-counts, kind="stable")[: self.max_specialists]]
         names = ["-".join(map(str, np.flatnonzero(members))) for members in sets]
 
-        def specialist(index: int, run: Run) -> Any:
+        def specialist(index: int, _: Run) -> Any:
             rows = np.flatnonzero(np.isin(y, self.classes_[sets[index]]))
-            data = _rows(X, rows), y[rows]
             weighted = {} if weights is None else {"sample_weight": weights[rows]}
             model = self._fresh(self._general(), names[index])
             if not isinstance(model, DBNClassifier):
-                return model.fit(*data, **weighted)
-            if isinstance(model.class_weight, dict):
-                shares = self.estimator_.class_weight_[sets[index]].tolist()
-                model.class_weight = dict(
-                    zip(self.classes_[sets[index]].tolist(), shares, strict=True)
-                )
-            depth = chosen(self.specialist_depth, max(1, len(self.estimator_.coefs_) - 2))
-            return model._specialise(self.estimator_, depth, run, *data, **weighted)
+                return model.fit(select_rows(X, rows), y[rows], **weighted)
+            model.set_params(**self._specialist_parameters(sets[index]))
+            return model.fit_from(self.estimator_, select_rows(X, rows), y[rows], **weighted)
 
-        run = Run(
-            seed=0, n_devices=getattr(self.estimator_, "n_devices", 1), verbose=bool(self.verbose)
-        )
-        models = side_by_side(specialist, names, run, "specialists")
+        n_devices = self.estimator_.get_params().get("n_devices", 1)
+        run = Run(seed=0, n_devices=n_devices, verbose=bool(self.verbose))
+        with data_warnings(0):
+            models = in_parallel(specialist, [run] * len(sets), "specialists")
         self.specialists_ = {
             tuple(self.classes_[members].tolist()): model
             for members, model in zip(sets, models, strict=True)
         }
+
+    def _specialist_parameters(self, members: np.ndarray) -> dict[str, Any]:
+        """What makes a DBNClassifier one plain network on the general one's lower layers."""
+        general = self.estimator_
+        widths, architecture = general.overview().widths, general.network_.architecture
+        widths = widths[: self._given().get("specialist_depth", max(1, len(widths) - 1))]
+        self._keep_settings({"specialist_depth": len(widths)})
+        single = {"n_networks": 1, "adversarial_radius": 0.0, "activation": architecture.activation}
+        own = {name: v for name, v in single.items() if getattr(general, name) == "auto"}
+        if isinstance(general.class_weight, dict):
+            pair = self.classes_[members].tolist(), general.class_weight_[members].tolist()
+            own["class_weight"] = dict(zip(*pair, strict=True))
+        skips = [skip for skip in architecture.skips if skip[1] < len(widths)]
+        return own | dict(layers=widths, skips=skips, joint_pretraining=None, verbose=False)
 
     def _log_prior(self, X: Any, prior: Any, n_rows: int) -> np.ndarray:
         """What to add to the classifier's log-probabilities; −∞ for a class that is ruled out."""
@@ -212,10 +233,10 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
         if prior is not None:
             values = as_prior(prior(X) if callable(prior) else prior, self.classes_, n_rows)
             logs = np.log(values, out=np.full(values.shape, -np.inf), where=values > 0)
-            parts.append((logs, chosen(self.prior_kind, "prior")))
+            parts.append((logs, self._given().get("prior_kind", "prior")))
         if self.prior_estimator_ is not None:
             logs = self._on_classes(self.prior_estimator_, X)
-            parts.append((logs, chosen(self.prior_kind, "posterior")))
+            parts.append((logs, self._given().get("prior_kind", "posterior")))
         total = sum((logs for logs, _ in parts), np.zeros((n_rows, len(self.classes_))))
         if parts and (self.epsilon is not None or self.specialists):
             total[~survivors(softmax(total, axis=1), self.epsilon or 0.0)] = -np.inf
@@ -241,16 +262,11 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
             rows = np.flatnonzero((alive == np.isin(self.classes_, labels)).all(1))
             if rows.size:
                 with data_warnings(0):
-                    logs[rows] = self._on_classes(model, _rows(X, rows))
+                    logs[rows] = self._on_classes(model, select_rows(X, rows))
         return log_softmax(logs + log_prior, axis=1)
 
     def predict_proba(self, X: Any, prior: Any = None) -> np.ndarray:
-        """The product of the prior and the classifier's output, scaled to sum to 1.
-
-        Returns
-        -------
-        array of shape (n_samples, n_classes)
-        """
+        """The product of the prior and the classifier's output, scaled to sum to 1."""
         return np.exp(self.predict_log_proba(X, prior))
 
     def predict(self, X: Any, prior: Any = None) -> np.ndarray:

@@ -1,0 +1,93 @@
+"""What NADE and MADE share: their orderings, their start, and their density once trained."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy.special import logsumexp, softmax
+
+from deepbelief.core.autoregressive import network
+from deepbelief.core.autoregressive.network import WALKED_ROWS, Network, Shape, Weights
+from deepbelief.core.randomness import new_key
+from deepbelief.procedures.settings import Given, Settings
+from deepbelief.rows.views import Examples, Rows
+from deepbelief.runtime.devices import full_precision, require_memory
+from deepbelief.runtime.mapping import map_rows
+from deepbelief.training.run import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class AutoregressiveSettings(Settings):
+    n_components: int
+    n_orderings: int
+    order_agnostic: bool = False
+
+
+def orders(given: Given, first: np.ndarray, count: int, run: Run) -> np.ndarray:
+    """``count`` orderings of the coded columns. ``first`` is the user's, or else the table's."""
+    rng = run.rng("orders")
+    drawn = [rng.permutation(len(first)) for _ in range(count)]
+    if "ordering" not in given:
+        return np.array([first, first[::-1], *drawn][:count], np.int32)
+    is_random = isinstance(given["ordering"], str) and given["ordering"] == "random"
+    return np.array(drawn if is_random else [first] * count, np.int32)
+
+
+def first_weights(shape: Shape, width: int, examples: Examples, run: Run) -> Weights:
+    """Small random weights, and biases that describe independent columns."""
+    field, rng = shape.units.field_for(examples.mean("x"), len(examples)), run.rng("weights")
+    bias = np.concatenate([span.head.initial_bias(field[span.units]) for span in shape.spans()])
+    require_memory((len(field) + len(bias)) * width, f"A network of {width:,} hidden units")
+    inputs = rng.standard_normal((len(field), width), np.float32) / len(field) ** 0.5
+    outputs = rng.standard_normal((len(bias), width), np.float32) * 0.1 / max(width, 1) ** 0.5
+    return Weights(inputs, np.zeros(width, np.float32), outputs, bias.astype(np.float32))
+
+
+def log_mean(logs: np.ndarray) -> np.ndarray:
+    return logsumexp(logs, axis=0, b=1 / len(logs))
+
+
+@dataclass(frozen=True)
+class AutoregressiveDensity:
+    """An equal mixture of networks. Missing cells are summed over by importance sampling."""
+
+    network: Callable[[int], Network]
+    count: int
+    device: str
+
+    def _networks(self) -> Iterable[Network]:
+        return map(self.network, range(self.count))
+
+    def _each(self, function: Any, rows: Rows, *options: Any) -> np.ndarray:
+        return np.array(
+            [map_rows(function, n, rows, self.device, *options) for n in self._networks()]
+        )
+
+    def _draws(self, rows: Rows) -> Iterable[np.ndarray]:
+        """For each network: the estimates of the rows' log marginals, and of their means."""
+        models = ((net, new_key(index)) for index, net in enumerate(self._networks()))
+        each = [map_rows(network.weighted_draws, m, rows, self.device, size=16) for m in models]
+        return map(np.array, zip(*each, strict=True))
+
+    def log_density(self, rows: Rows, dtype: DTypeLike) -> np.ndarray:
+        return log_mean(self._each(network.log_probability, rows, dtype, WALKED_ROWS))
+
+    def log_marginal(self, rows: Rows, dtype: DTypeLike) -> np.ndarray:
+        logs, _ = self._draws(rows)
+        return log_mean(logs)
+
+    def posterior_mean(self, rows: Rows, dtype: DTypeLike) -> np.ndarray:
+        logs, means = self._draws(rows)
+        return np.einsum("kn,knd->nd", softmax(logs, axis=0), means)
+
+    def sample(self, n_samples: int, rng: np.random.Generator) -> np.ndarray:
+        member = rng.integers(self.count, size=n_samples)
+        result = np.empty((n_samples, self.network(0).shape.units.width), np.float32)
+        with full_precision(self.device):
+            for index, net in enumerate(self._networks()):
+                own = np.flatnonzero(member == index)
+                for part in (own[start : start + 256] for start in range(0, len(own), 256)):
+                    result[part] = np.asarray(network.sample(net, new_key(rng), 256))[: len(part)]
+        return result
