@@ -65,7 +65,7 @@ def test_the_users_own_programs_do_not_count():
 _FORKS = """
 import os, signal, numpy as np, deepbelief as db
 
-model, X = db.MADE(2, n_orderings=1, n_epochs=1), np.eye(4)
+model, X = db.MADE(2, n_orderings=1, n_epochs=1, random_state=0), np.eye(4)
 
 def in_child(call):
     if os.fork() == 0:
@@ -81,6 +81,7 @@ in_child(model.fit)
 model.fit(X)
 in_child(model.fit)
 in_child(model.score_samples)
+model.score_samples(X)
 """
 
 
@@ -90,13 +91,28 @@ def test_a_fork_works_before_jax_starts_and_is_refused_after():
     assert len(late) == 2 and all("get_context('spawn')" in message for message in late)
 
 
+_NAME_GONE = """
+import numpy as np
+from jax._src import xla_bridge
+
+hidden = vars(xla_bridge).pop("backends_are_initialized")
+from deepbelief import MADE
+xla_bridge.backends_are_initialized = hidden  # JAX itself needs it.
+MADE(2, n_orderings=1, n_epochs=1, random_state=0).fit(np.eye(4))
+"""
+
+
+def test_fitting_does_not_need_the_private_name_that_reveals_forks():
+    python(_NAME_GONE)
+
+
 _ANOTHER_PLATFORM = """
 import numpy as np, deepbelief as db
 from jax._src.xla_bridge import make_cpu_client
 from jax.extend.backend import register_backend_factory
 
 register_backend_factory("other", make_cpu_client)
-db.RBM(2, n_epochs=1, sampler="cd").fit(np.eye(4))
+db.RBM(2, n_epochs=1, sampler="cd", random_state=0).fit(np.eye(4))
 try:
     db.RBM(device="cpu").fit(np.eye(4))
 except ValueError as error:

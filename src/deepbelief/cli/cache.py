@@ -84,8 +84,7 @@ def tidy(folder: Path) -> None:
 
 
 def _is_damaged(entry: Path) -> bool:
-    try:
-        # JAX has no public name for the compression that it chose.
+    try:  # JAX has no public name for the compression that it chose.
         from jax._src.compilation_cache import decompress_executable
     except ImportError:
         return False
