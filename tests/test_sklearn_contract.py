@@ -18,6 +18,8 @@ ESTIMATORS = [
     db.DocNADE(4, n_epochs=2),
     db.SupDocNADEClassifier(16, n_epochs=60, learning_rate=0.02),
 ]
+for each in ESTIMATORS:
+    each.set_params(random_state=0)
 
 
 def excused(estimator):

@@ -218,7 +218,9 @@ def test_a_declared_value_is_a_gap_then_and_later(container):
 @pytest.mark.parametrize("width", [31, 32, 60])
 def test_survey_answers_are_categories_however_many(width):
     answers = np.random.default_rng(0).integers(1, 6, (N, width))
-    assert db.RBM(2, n_epochs=1).fit(answers).coding_.units.mask("categorical").all()
+    assert (
+        db.RBM(2, n_epochs=1, random_state=0).fit(answers).coding_.units.mask("categorical").all()
+    )
     assert not classifier(n_epochs=1).fit(answers, FLAG).coding_.shared
 
 
@@ -300,7 +302,7 @@ def test_strange_columns_at_prediction_are_named_once():
             "Empty in every row: 'u'. With categories that training never saw: 'site'. "
             "Far outside the training range: 'kg'."
         )
-    machine = db.RBM(2, n_epochs=1).fit(np.c_[U, V])
+    machine = db.RBM(2, n_epochs=1, random_state=0).fit(np.c_[U, V])
     for container in (np.asarray, sparse.csr_array):
         assert "range: 'x1'" in only_warning(machine.transform, container(np.c_[U, V + 50]))
 

@@ -208,7 +208,11 @@ def test_parquet_as_pandas_writes_it():
     assert (
         list(found) == ["n", "month", "grade"] and (found["month"] == months.to_timestamp()).all()
     )
-    assert db.RBM(2, n_epochs=1).fit(found).columns_.kinds == ["number", "date", "category"]
+    assert db.RBM(2, n_epochs=1, random_state=0).fit(found).columns_.kinds == [
+        "number",
+        "date",
+        "category",
+    ]
 
 
 def test_a_partitioned_folder_is_one_table():

@@ -93,4 +93,4 @@ def test_rows_come_back_in_the_shape_of_training():
     for model in (machine, stack):
         rebuilt = model.inverse_transform(model.transform(images[:5]))
         assert rebuilt.shape == model.sample(5, 0).shape == (5, 2, 3)
-    assert machine.gibbs(images[:5]).shape == (5, 2, 3)
+    assert machine.gibbs(images[:5], random_state=0).shape == (5, 2, 3)

@@ -104,7 +104,7 @@ def test_cells_survive_and_rows_stand_alone(cli, tmp_path, makers, seed, separat
 
     written = rows(european)
     train = save(tmp_path / "train.csv", written, separator)
-    quick = ["--set", "n_components=2", "--set", "n_epochs=0", "--force", "-q"]
+    quick = ["--set", "n_components=2", "--set", "n_epochs=0", "--seed=0", "--force", "-q"]
     cli("fit", train, "--model", "mixture", "-o", "m", *quick)
     model = db.load("m")
 

@@ -97,7 +97,7 @@ def test_generative_commands(cli):
     filled = read(cli("impute", "m", "gaps.csv"))
     np.testing.assert_allclose(filled["heat"], model.impute(gaps)["heat"])
     assert filled["Id"].tolist() == TABLE["Id"].tolist()
-    cli("sample", "m", "-n", 7, "-o", "rows.parquet")
+    cli("sample", "m", "-n", 7, "--seed", 0, "-o", "rows.parquet")
     assert list(pd.read_parquet("rows.parquet")) == ["heat", "site", "state"]
     assert "has no predict" in cli("predict", "m", "gaps.csv", status=1).err
 
@@ -108,7 +108,7 @@ def test_priors_from_a_file(cli):
     prior = (np.eye(3)[y] + np.eye(3)[(y + 1) % 3]) / 2
     np.savetxt("plain.csv", prior, delimiter=",")
     pd.DataFrame(prior)[[2, 0, 1]].to_csv("named.csv", index=False)
-    small = ["--set", "layers=[4, DenoisingAutoencoder(3)]", "--set", "n_epochs=1"]
+    small = ["--set", "layers=[4, DenoisingAutoencoder(3)]", "--set", "n_epochs=1", "--seed", 0]
     cli("fit", "data.npz", "--recipe", "dpk", "--prior", "named.csv", "-o", "m", *small)
     assert len(db.load("m").specialists_) == 3
     for file in ("plain.csv", "named.csv"):

@@ -77,7 +77,7 @@ def test_impute_keeps_the_types_of_a_parquet_file(cli):
     frame = frame.assign(at=pd.date_range("2024", periods=30, tz="Asia/Tokyo"), id=2**60 + 1)
     frame.to_parquet("t.parquet")
     cli("fit", "t.parquet", "-o", "m", *MIXTURE)
-    for command in (["impute", "m", "t.parquet"], ["sample", "m"]):
+    for command in (["impute", "m", "t.parquet"], ["sample", "m", "--seed", 0]):
         cli(*command, "-o", "out.parquet", "--force")
         found = pd.read_parquet("out.parquet")
         assert [dtype.kind for dtype in found.dtypes] == list("ibMi") and found["id"][
@@ -112,7 +112,7 @@ def test_typed_numbers_are_written_so_that_a_comma_model_reads_them_back(cli):
 def test_samples_have_no_header_if_the_training_file_had_none(cli):
     ORDERS[["quantity", "note", "paid"]].to_csv("t.csv", index=False, header=False)
     cli("fit", "t.csv", "-o", "m", *MIXTURE)
-    cli("sample", "m", "-n", 3, "-o", "s.csv")
+    cli("sample", "m", "-n", 3, "--seed", 0, "-o", "s.csv")
     assert len(cells(cli("score", "m", "s.csv").out)) == 3
 
 
@@ -199,11 +199,9 @@ def test_images_of_another_depth_mean_the_same(cli):
         for folder in ("deep", "shallow")
     )
     np.testing.assert_allclose(deep, shallow, rtol=1e-4)
-    cli("sample", "m", "-o", "drawn.npy")
-    assert np.load("drawn.npy").shape == (10, 4, 4) and cells(cli("sample", "m").out).shape == (
-        10,
-        16,
-    )
+    cli("sample", "m", "--seed", 0, "-o", "drawn.npy")
+    assert np.load("drawn.npy").shape == (10, 4, 4)
+    assert cells(cli("sample", "m", "--seed", 0).out).shape == (10, 16)
 
 
 @pytest.mark.parametrize(

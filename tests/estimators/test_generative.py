@@ -66,7 +66,13 @@ def test_a_gaussian_variance_has_a_floor():
     t = np.random.default_rng(0).integers(2, size=(300, 1))
     rows = t + 1e-6 * np.random.default_rng(1).standard_normal((300, 3))
     model = db.RBM(
-        2, n_epochs=300, learning_rate=0.05, l2=0, min_variance=0.3, early_stopping=False
+        2,
+        n_epochs=300,
+        learning_rate=0.05,
+        l2=0,
+        min_variance=0.3,
+        early_stopping=False,
+        random_state=0,
     ).fit(rows)
     assert np.exp(-model.log_precision_).min() == pytest.approx(0.3, rel=0.02)
 

@@ -64,7 +64,10 @@ def test_a_joint_step_changes_only_the_lowest_layer_of_its_group(kinds):
 
 
 def test_the_autoencoders_weights_reach_the_rbm_unchanged():
-    model = RBM(5, init=DenoisingAutoencoder(n_epochs=3), n_epochs=0, centered=False).fit(X)
+    model = RBM(
+        5, init=DenoisingAutoencoder(n_epochs=3), n_epochs=0, centered=False, random_state=0
+    )
+    model.fit(X)
     for name in ("components_", "intercept_hidden_", "intercept_visible_"):
         np.testing.assert_array_equal(getattr(model, name), getattr(model.init_, name))
     assert model.init_.history_[-1]["loss"] < model.init_.history_[0]["loss"]
@@ -101,7 +104,7 @@ def test_growing_stops_at_the_accuracy_or_the_cap(accuracy, depth):
 )
 def test_impossible_stacks(options, message):
     with pytest.raises(ValueError, match=message):
-        db.DBNClassifier([4, 4, 4]).set_params(**options).fit(X, Y)
+        db.DBNClassifier([4, 4, 4], random_state=0).set_params(**options).fit(X, Y)
 
 
 def test_everything_combines_inside_a_search_and_survives_saving(tmp_path):

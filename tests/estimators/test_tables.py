@@ -106,7 +106,10 @@ def test_pixels_are_scaled_together():
     images[:, 0, 0] //= 8
     images[0, 1, :2] = 0, 255
     rows = images.reshape(50, -1)
-    for model in (db.RBM(2, n_epochs=1), db.DBNRegressor([2], n_epochs=1, n_networks=1)):
+    for model in (
+        db.RBM(2, n_epochs=1, random_state=0),
+        db.DBNRegressor([2], n_epochs=1, n_networks=1, random_state=0),
+    ):
         np.testing.assert_allclose(
             model.fit(images, np.arange(50)).coding_.encode(rows), rows / 255, atol=1e-6
         )
@@ -114,7 +117,7 @@ def test_pixels_are_scaled_together():
 
 def test_models_that_cannot_fit_in_memory_are_refused_at_once():
     with pytest.raises(ValueError, match=r"would need .* GiB"):
-        db.DBNClassifier([10**11]).fit(TABLE, LABEL)
+        db.DBNClassifier([10**11], random_state=0).fit(TABLE, LABEL)
     with pytest.raises(ValueError, match="'code' has 1,500 categories"):
         db.NADE().fit(pd.DataFrame({"code": [f"c{i % 1500}" for i in range(3000)]}))
 

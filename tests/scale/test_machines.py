@@ -160,7 +160,7 @@ def test_a_port_that_is_in_use():
 
 
 def test_joining_too_late():
-    db.RBM(2, n_epochs=0, sampler="cd").fit(ROWS)
+    db.RBM(2, n_epochs=0, sampler="cd", random_state=0).fit(ROWS)
     with pytest.raises(RuntimeError, match="before anything is fitted"):
         db.join_cluster(f"127.0.0.1:{free_port()}", 2, 0)
 
