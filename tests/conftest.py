@@ -3,10 +3,6 @@ import os
 from importlib.metadata import version
 from pathlib import Path
 
-# Most tests are tiny, so their time goes into compiling; unoptimised code compiles faster.
-os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
-if version("jaxlib").startswith("0.10."):  # So does its older code generator, which is since gone.
-    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 # The tests run in parallel processes, whose thread pools would only fight over the cores.
 os.environ.setdefault("PJRT_NPROC", "1")
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"
@@ -15,6 +11,22 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import pytest
 
 gc.set_threshold(200_000)  # Compiled code leaves many objects, which are slow to sweep.
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--optimised", action="store_true", help="compile with XLA's default flags, as users do"
+    )
+
+
+def pytest_configure(config):
+    if config.getoption("optimised"):
+        os.environ.pop("XLA_FLAGS", None)
+        return
+    # Most tests are tiny, so their time goes into compiling; unoptimised code compiles faster.
+    os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+    if version("jaxlib").startswith("0.10."):  # So does its older code generator, since gone.
+        os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 
 
 @pytest.fixture(autouse=True, scope="session")
