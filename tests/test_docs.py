@@ -16,6 +16,7 @@ from typer.main import get_command
 
 import experiments.__main__
 from deepbelief.cli import app
+from deepbelief.registry import ESTIMATORS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -108,7 +109,10 @@ def test_the_reference_is_that_of_the_docstrings():
     assert built == (ROOT / "docs/api.md").read_text(encoding="utf-8"), "Run `make docs`."
 
 
-@pytest.mark.parametrize("module", ["recipes", "estimators.supervised.classifier", "data.sources"])
+@pytest.mark.parametrize(
+    "module",
+    ["recipes", "data.sources", *(f"estimators.{entry.module}" for entry in ESTIMATORS.values())],
+)
 def test_docstrings(module):
     result = doctest.testmod(importlib.import_module(f"deepbelief.{module}"))
     assert result.attempted and not result.failed

@@ -125,14 +125,14 @@ def test_jax_may_have_no_cpu_platform():
 
 
 def test_threads_keep_the_default_device():
-    second, seen = jax.devices()[1], []
+    second, seen = jax.devices("cpu")[1], []
 
     def note(*parts):
         seen.append(jax.device_put(0).device)
         return parts[0]
 
     with jax.default_device(second):
-        in_parallel(note, ["a", "b"], Run(0), "both")
+        in_parallel(note, [Run(0)] * 2, "both")
         map_rows(lambda _, x: note(x), None, Computed(note, 1, np.ones((3, 1))), "auto", size=1)
     assert seen == [second] * 8
 

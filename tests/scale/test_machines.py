@@ -1,4 +1,4 @@
-"""Two devices in one process, and two real processes on the loopback address."""
+"""Two CPU devices in one process, and two real processes on the loopback address."""
 
 import signal
 import socket
@@ -36,7 +36,7 @@ def assert_same(model, other, tolerance):
 def test_one_update_on_two_devices_is_that_of_one(sampler):
     one, two, none = (
         db.RBM(5, sampler=sampler, gibbs_steps=1, optimizer="sgd", batch_size=256, random_state=0)
-        .set_params(n_devices=count, n_epochs=n_epochs)
+        .set_params(device="cpu", n_devices=count, n_epochs=n_epochs)
         .fit(ROWS)
         .components_
         for count, n_epochs in ((1, 1), (2, 1), (1, 0))
@@ -47,7 +47,9 @@ def test_one_update_on_two_devices_is_that_of_one(sampler):
 
 def test_two_devices_reach_the_same_classifier():
     one, two = (
-        db.DBNClassifier(**SETTINGS, n_epochs=10, n_devices=count, random_state=0).fit(ROWS, LABELS)
+        db.DBNClassifier(**SETTINGS, n_epochs=10, random_state=0)
+        .set_params(device="cpu", n_devices=count)
+        .fit(ROWS, LABELS)
         for count in (1, "all")
     )
     assert_same(two, one, 1e-3)
@@ -56,7 +58,7 @@ def test_two_devices_reach_the_same_classifier():
 
 def test_more_devices_than_there_are():
     with pytest.raises(ValueError, match="n_devices=3 was asked for, but JAX finds 2"):
-        db.RBM(n_devices=3).fit(ROWS)
+        db.RBM(device="cpu", n_devices=3).fit(ROWS)
 
 
 @pytest.mark.parametrize(
@@ -78,9 +80,10 @@ def free_port():
 
 
 @pytest.fixture
-def launch(tmp_path):
+def launch(tmp_path, monkeypatch):
     """Start ``deepbelief fit`` as two machines, each in a folder of its own."""
     started = []
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")  # Two processes cannot share one GPU in a cluster.
 
     def start(n_epochs, second_rows=ROWS):
         port = free_port()
@@ -114,7 +117,7 @@ cli.main()
 
 def tuning_step(checkpoint):
     phases = archive.read(checkpoint, "checkpoint")["phases"] if checkpoint.exists() else {}
-    return phases.get("fine-tuning", {}).get("step", 0)
+    return phases.get(("fine-tuning",), {}).get("step", 0)
 
 
 def test_a_killed_worker_ends_the_job_and_it_resumes(launch, tmp_path):

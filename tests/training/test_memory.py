@@ -42,7 +42,7 @@ def test_a_containers_limit_counts(system, description):
     system(*description)
     assert memory.memory_limit() == MIB
     with pytest.raises(ValueError, match="this process may use"):
-        db.RBM(50_000, n_epochs=0).fit(np.eye(4))
+        db.RBM(50_000, n_epochs=0, random_state=0).fit(np.eye(4))
 
 
 def test_without_a_limit_it_is_the_machines_memory(system):

@@ -43,7 +43,8 @@ class VisualWords(TransformerMixin, Model):
 
     Examples
     --------
-    >>> VisualWords(5, random_state=0).fit_transform(np.random.rand(3, 32, 32)).shape
+    >>> images = np.random.default_rng(0).random((3, 32, 32))
+    >>> VisualWords(5, random_state=0).fit_transform(images).shape
     (3, 20)
     """
 
