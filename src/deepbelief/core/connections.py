@@ -8,8 +8,7 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from deepbelief.core.records import record
-from deepbelief.core.types import Hidden, Scalar, Tensor, Visible
+from deepbelief.core.records import Hidden, Scalar, Tensor, Visible, record
 
 ACTIVATIONS: dict[str, Callable[[Tensor], jax.Array]] = {
     "sigmoid": jax.nn.sigmoid,

@@ -9,8 +9,7 @@ from jax import Array, random
 from jaxtyping import Float
 
 from deepbelief.core.objective import Objective
-from deepbelief.core.records import record, static
-from deepbelief.core.types import Batch, Key, PerRow, Tensor, Visible
+from deepbelief.core.records import Batch, Key, PerRow, Tensor, Visible, record, static
 from deepbelief.core.units import Units
 
 

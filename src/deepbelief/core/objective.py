@@ -10,7 +10,7 @@ from jax import Array, random
 
 from deepbelief.core.connections import Connection
 from deepbelief.core.optimizer import Carry, Optimizer, Params, State
-from deepbelief.core.types import Batch, Key, PerRow, Tensor
+from deepbelief.core.records import Batch, Key, PerRow, Tensor
 
 
 class Objective(ABC, Generic[Params, Carry]):

@@ -9,8 +9,7 @@ import numpy as np
 import optax
 from jax import Array
 
-from deepbelief.core.records import record, static
-from deepbelief.core.types import Scalar
+from deepbelief.core.records import Scalar, record, static
 from deepbelief.messages import InputError
 
 Params = TypeVar("Params")

@@ -1,15 +1,31 @@
-"""What passes through ``jax.jit``: immutable records, and arrays that need no copying."""
+"""What passes through ``jax.jit``: arrays with their shapes, and immutable records of them."""
 
 import math
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 import jax
 import numpy as np
+from jax import Array
+from jaxtyping import Float
 from numpy.typing import DTypeLike
 
-from deepbelief.core.types import Tensor
+Tensor: TypeAlias = Array | np.ndarray
+"""A NumPy array on the host, or a JAX array inside compiled code."""
+
+Scalar: TypeAlias = float | Tensor
+"""A number, or an array that broadcasts like one."""
+
+Key: TypeAlias = Array
+"""A random key."""
+
+Visible: TypeAlias = Float[Tensor, "*rows visible"]
+Hidden: TypeAlias = Float[Tensor, "*rows hidden"]
+PerRow: TypeAlias = Float[Tensor, "*rows"]
+
+Batch: TypeAlias = dict[str, Array]
+"""Named arrays with one row an example. ``"weight"`` sums to about 1, and is 0 for padding."""
 
 T = TypeVar("T")
 

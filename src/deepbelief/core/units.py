@@ -18,7 +18,7 @@ import numpy as np
 from jax import Array, random
 from jax.scipy.special import log_ndtr, ndtr, ndtri
 
-from deepbelief.core.types import Key, Scalar, Tensor
+from deepbelief.core.records import Key, Scalar, Tensor
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 

@@ -5,18 +5,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from deepbelief.core.randomness import Seed, generator
-from deepbelief.core.types import Tensor
+from deepbelief.core.records import Tensor
 from deepbelief.estimators.parameters import AUTO, NONE, SEED
 from deepbelief.messages import data_warnings
 from deepbelief.persistence import archive
-from deepbelief.persistence.tags import State
 from deepbelief.procedures.settings import Given
 from deepbelief.runtime import cluster
 
@@ -34,7 +33,7 @@ class Overview(NamedTuple):
 class Model(BaseEstimator, ABC):
     """An estimator of this package."""
 
-    _state: ClassVar[State] = ("n_features_in_", "feature_names_in_", "settings_", "source_")
+    _state = "n_features_in_ feature_names_in_ settings_ source_"
     """The fitted attributes that a model file holds, beside those that the base classes name."""
 
     def save(self, path: str | os.PathLike[str]) -> None:

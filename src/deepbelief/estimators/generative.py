@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -13,8 +13,8 @@ from deepbelief.core.randomness import Seed
 from deepbelief.estimators import parameters as p
 from deepbelief.estimators.base import checked_generator
 from deepbelief.estimators.trainable import Trainable
-from deepbelief.persistence.tags import State
 from deepbelief.procedures.density.queries import Density, ImputingDensity, coded_log_likelihood
+from deepbelief.procedures.settings import Task
 from deepbelief.rows.views import Cells, Examples, Selected, cached, per_block
 from deepbelief.runtime.devices import working_dtype
 from deepbelief.training.run import Run
@@ -39,14 +39,14 @@ class UnitModel(Trainable):
 
     _pixels_as_probabilities = True
 
-    _state: ClassVar[State] = ("coding_", "coding_parameters_")
+    _state = "coding_ coding_parameters_"
 
     def _visible(self) -> Any:
         return self.visible
 
     @abstractmethod
-    def _train(self, examples: Examples, validation: Examples | None, run: Run) -> None:
-        """Train on coded rows, named ``"x"``, and keep the results."""
+    def _train(self, task: Task, run: Run) -> None:
+        """Train on coded rows, and keep the results."""
 
     def fit(
         self, X: Any, y: Any = None, *, sample_weight: Any = None, X_val: Any = None,
@@ -69,7 +69,7 @@ class UnitModel(Trainable):
 
     def _prepare(
         self, X: Any, sample_weight: Any, X_val: Any = None, resumable: bool = True
-    ) -> tuple[Examples, Examples | None, Run]:
+    ) -> tuple[Task, Run]:
         """The arguments of ``_train``. The coding is learned, unless the model already has one."""
         cells, weights, _ = self._training_cells(X, sample_weight)
         if hasattr(self, "coding_"):
@@ -80,13 +80,10 @@ class UnitModel(Trainable):
         run = self._begin(cells, weights, more, resumable=resumable)
         as_is = self.coding_.is_identity and cells.dtype == np.float32
         examples = Examples({"x": cells if as_is else cached(self.coding_.view(cells))}, weights)
-        if more is None:
-            return examples, None, run
-        return (
-            examples,
-            Examples({"x": cached(self.coding_.view(more))}, np.ones(more.shape[0])),
-            run,
-        )
+        validation = None
+        if more is not None:
+            validation = Examples({"x": cached(self.coding_.view(more))}, np.ones(more.shape[0]))
+        return Task(self.coding_.units, examples, validation), run
 
     def _learn_coding(self, cells: Cells) -> None:
         for index, column in self.columns_.described.items():

@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, TypeVar, dataclass_transform
 import numpy as np
 
 from deepbelief.messages import InputError
+from deepbelief.persistence.tags import saved_as
 
 T = TypeVar("T")
 Auto = Literal["auto"]
@@ -59,7 +60,7 @@ def list_of(item: Rule, words: str, length: int | None = None) -> Rule:
 
 
 def by_column(item: Rule) -> Rule:
-    words = f"a dict from columns to {item.words}"
+    words = f"a dict from columns to {{{item.words}}}"
     return Rule(lambda x: isinstance(x, Mapping) and all(map(item.accepts, x.values())), words)
 
 
@@ -91,11 +92,18 @@ def describe(parameters: Iterable[Field]) -> str:
 
 
 @dataclass_transform(eq_default=False)
-def estimator(cls: type[T]) -> type[T]:
-    """Give a class the constructor that scikit-learn expects, and fill in its {parameters}."""
-    declared = {each.name: each for each in fields(dataclass(eq=False, repr=False)(cls))}  # type: ignore[arg-type]
-    own_first = [name for base in cls.__mro__ for name in inspect.get_annotations(base)]
-    names = sorted(declared, key=lambda name: (bool(declared[name].kw_only), own_first.index(name)))
-    section = "Parameters\n----------\n" + describe(declared[name] for name in names)
-    cls.__doc__ = inspect.cleandoc(cls.__doc__ or "").replace("{parameters}", section)
-    return cls
+def estimator(tag: str | None = None) -> Callable[[type[T]], type[T]]:
+    """Give a class the constructor that scikit-learn expects, and fill in its {parameters}.
+
+    Model files name it by its ``tag``, and hold the fitted attributes in its ``_state``.
+    """
+
+    def declare(cls: Any) -> Any:
+        order = [name for base in cls.__mro__ for name in inspect.get_annotations(base)]
+        declared = fields(dataclass(eq=False, repr=False)(cls))
+        own_first = sorted(declared, key=lambda each: (bool(each.kw_only), order.index(each.name)))
+        section = "Parameters\n----------\n" + describe(own_first)
+        cls.__doc__ = inspect.cleandoc(cls.__doc__).replace("{parameters}", section)
+        return saved_as(tag)(cls) if tag else cls
+
+    return declare

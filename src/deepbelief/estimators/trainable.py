@@ -5,7 +5,7 @@ import pickle
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -25,7 +25,6 @@ from deepbelief.estimators import parameters as p
 from deepbelief.estimators.base import Model
 from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.messages import InputError, data_warnings, warn_of_data
-from deepbelief.persistence.tags import State
 from deepbelief.procedures.settings import shared_seed
 from deepbelief.rows import storage
 from deepbelief.rows.views import Cells
@@ -38,7 +37,7 @@ _SURROUNDINGS = ("checkpoint", "device", "n_devices", "verbose")
 _TIED_TO_THE_RATE = ("learning_rate", "schedule", "weight_decay")
 
 
-@estimator
+@estimator()
 class Trainable(Model):
     """A model that is trained by the one loop."""
 
@@ -86,7 +85,7 @@ class Trainable(Model):
     verbose: bool = parameter(False, p.FLAG | p.whole(0), "Show progress on standard error.")
     random_state: Seed = parameter(None, p.SEED, "The same whole number gives the same model.")
 
-    _state: ClassVar[State] = ("columns_", "history_")
+    _state = "columns_ history_"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

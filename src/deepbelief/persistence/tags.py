@@ -14,9 +14,6 @@ from deepbelief.core.units import Block, Units
 
 T = TypeVar("T")
 
-State = tuple[str, ...]
-"""The names of fitted attributes."""
-
 CLASSES: dict[str, type] = {
     "affine": Affine,
     "architecture": Architecture,
@@ -50,4 +47,4 @@ def tag_of(cls: type) -> str | None:
 
 def state_of(cls: type) -> list[str]:
     """The fitted attributes that a class and its bases declare."""
-    return sorted({name for base in cls.__mro__ for name in vars(base).get("_state", ())})
+    return sorted({name for base in cls.__mro__ for name in vars(base).get("_state", "").split()})

@@ -1,23 +1,48 @@
-"""From the parameters that a user gave, and a model's defaults, to the settings of a fit."""
+"""What a fit is asked to do, and the settings that follow from that and a model's defaults."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any, TypeAlias, TypeVar
+from enum import Enum, auto
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
+from deepbelief.core.boltzmann.rbm import Machine
 from deepbelief.core.randomness import Seed, generator
+from deepbelief.core.units import Units
 from deepbelief.procedures.holdout import Split
+from deepbelief.rows.views import Examples
 from deepbelief.runtime import cluster
+from deepbelief.training.loop import Continuation
 from deepbelief.training.update import Plan
 
 Given: TypeAlias = Mapping[str, Any]
 """An estimator's parameters, less those left at "auto". No procedure ever sees that word."""
 
 
+class Role(Enum):
+    """Why a model is being trained, which decides its defaults."""
+
+    MODEL = auto()
+    PRETRAINING = auto()  # cheaply, as the start of something else
+    PARTIAL = auto()  # one pass of many
+
+
+class Task(NamedTuple):
+    """What a model is to learn: rows ``"x"`` of these units."""
+
+    visible: Units
+    examples: Examples
+    validation: Examples | None
+    role: Role = Role.MODEL
+    start: Machine | None = None  # the layer so far
+    continuation: Continuation | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings(Plan):
-    """A value for each parameter of a fit. Each model adds its own fields."""
+    """A value for each parameter of a fit. A model may add fields."""
 
     validation_fraction: float
+    n_components: int = 0
 
 
 S = TypeVar("S", bound=Settings)

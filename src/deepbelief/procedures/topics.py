@@ -28,7 +28,6 @@ Model = tuple[DocumentEncoder, Topics]
 
 @dataclass(frozen=True, kw_only=True)
 class TopicSettings(Settings):
-    n_components: int
     activation: str
     dropout: float
     generative_weight: float

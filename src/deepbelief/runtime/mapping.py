@@ -9,7 +9,7 @@ import numpy as np
 from joblib import cpu_count
 from numpy.typing import DTypeLike
 
-from deepbelief.core.types import Tensor
+from deepbelief.core.records import Tensor
 from deepbelief.rows.views import BLOCK_CELLS, Rows, take
 from deepbelief.runtime.devices import cast, for_other_threads, full_precision
 

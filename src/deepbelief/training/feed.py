@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from deepbelief.core.types import Batch
+from deepbelief.core.records import Batch
 from deepbelief.rows.views import BLOCK_CELLS, MEMORY_CELLS, Examples, gather
 from deepbelief.runtime.replicas import Replicas
 

@@ -12,8 +12,7 @@ import numpy as np
 from deepbelief.core.objective import Objective
 from deepbelief.core.optimizer import Params
 from deepbelief.core.randomness import new_key
-from deepbelief.core.records import host_leaves, wide_jit
-from deepbelief.core.types import Batch, Key
+from deepbelief.core.records import Batch, Key, host_leaves, wide_jit
 from deepbelief.messages import InputError
 from deepbelief.rows.views import Examples, subsample, take
 from deepbelief.runtime import cluster, compiled

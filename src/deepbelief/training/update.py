@@ -13,8 +13,7 @@ from jax.sharding import Sharding
 
 from deepbelief.core.objective import Objective
 from deepbelief.core.optimizer import Carry, Optimizer, Params, State
-from deepbelief.core.records import wide_jit
-from deepbelief.core.types import Batch, Key, Tensor
+from deepbelief.core.records import Batch, Key, Tensor, wide_jit
 
 
 @dataclass(frozen=True, kw_only=True)

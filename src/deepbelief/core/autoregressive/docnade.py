@@ -15,8 +15,7 @@ from jaxtyping import Float
 
 from deepbelief.core.connections import ACTIVATIONS, Affine
 from deepbelief.core.objective import Objective
-from deepbelief.core.records import record, static
-from deepbelief.core.types import Batch, Hidden, Key, PerRow, Tensor
+from deepbelief.core.records import Batch, Hidden, Key, PerRow, Tensor, record, static
 
 _LENGTH = 4.0
 """The length of φ, at which Adam's usual rates suit the word vectors."""

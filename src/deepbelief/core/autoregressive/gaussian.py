@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Float
 
-from deepbelief.core.types import Tensor, Visible
+from deepbelief.core.records import Tensor, Visible
 
 _SHRINKAGES = (1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 0.6)  # Less would not survive float32.
 

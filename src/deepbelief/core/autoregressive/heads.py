@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, random
 
-from deepbelief.core.types import Key, Scalar, Tensor
+from deepbelief.core.records import Key, Scalar, Tensor
 from deepbelief.core.units import HALF_LOG_TWO_PI, Block, Units
 
 MIN_DEVIATION = 0.005

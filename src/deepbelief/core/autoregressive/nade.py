@@ -9,8 +9,7 @@ from jaxtyping import Int
 from deepbelief.core.autoregressive.gaussian import Normal
 from deepbelief.core.autoregressive.network import WALKED_ROWS, Network, Shape, Weights
 from deepbelief.core.objective import Objective
-from deepbelief.core.records import record, static
-from deepbelief.core.types import Batch, Key, PerRow, Tensor, Visible
+from deepbelief.core.records import Batch, Key, PerRow, Tensor, Visible, record, static
 
 
 class Likelihood(Objective[Weights, None]):

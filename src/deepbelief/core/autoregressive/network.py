@@ -15,8 +15,17 @@ from deepbelief.core.autoregressive import gaussian
 from deepbelief.core.autoregressive.gaussian import Normal
 from deepbelief.core.autoregressive.heads import Head
 from deepbelief.core.connections import ACTIVATIONS, Affine
-from deepbelief.core.records import record, static, wide_jit
-from deepbelief.core.types import Hidden, Key, PerRow, Scalar, Tensor, Visible
+from deepbelief.core.records import (
+    Hidden,
+    Key,
+    PerRow,
+    Scalar,
+    Tensor,
+    Visible,
+    record,
+    static,
+    wide_jit,
+)
 from deepbelief.core.units import Units
 
 WALKED_ROWS = 64

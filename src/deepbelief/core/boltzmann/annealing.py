@@ -19,8 +19,7 @@ from scipy.special import logsumexp, softmax
 from deepbelief.core.boltzmann import enumeration
 from deepbelief.core.boltzmann.rbm import Chain, Machine, filled, gibbs, gibbs_step
 from deepbelief.core.randomness import new_key
-from deepbelief.core.records import wide_jit
-from deepbelief.core.types import Hidden, Key, PerRow, Tensor, Visible
+from deepbelief.core.records import Hidden, Key, PerRow, Tensor, Visible, wide_jit
 
 _STAGE = 50
 """Temperatures in one compiled call; between calls the user can interrupt."""

@@ -11,8 +11,7 @@ from jax import Array, random
 
 from deepbelief.core.boltzmann.rbm import Layer, Machine
 from deepbelief.core.objective import Objective
-from deepbelief.core.records import record, static
-from deepbelief.core.types import Batch, Hidden, Key, PerRow, Visible
+from deepbelief.core.records import Batch, Hidden, Key, PerRow, Visible, record, static
 from deepbelief.core.units import Units
 
 

@@ -18,8 +18,17 @@ from deepbelief.core.boltzmann.rbm import (
 from deepbelief.core.boltzmann.samplers import Sampler
 from deepbelief.core.connections import Connection
 from deepbelief.core.objective import Objective
-from deepbelief.core.records import record, static
-from deepbelief.core.types import Batch, Hidden, Key, PerRow, Scalar, Tensor, Visible
+from deepbelief.core.records import (
+    Batch,
+    Hidden,
+    Key,
+    PerRow,
+    Scalar,
+    Tensor,
+    Visible,
+    record,
+    static,
+)
 from deepbelief.core.units import Units
 
 CLAMPED_STEPS = 20

@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from deepbelief.core.boltzmann.rbm import Machine
 from deepbelief.core.randomness import new_key
-from deepbelief.core.types import Key, PerRow, Visible
+from deepbelief.core.records import Key, PerRow, Visible
 from deepbelief.core.units import Units
 
 

@@ -15,8 +15,7 @@ from jax import Array, lax, random
 from jaxtyping import Float
 
 from deepbelief.core.connections import Connection
-from deepbelief.core.records import record, static
-from deepbelief.core.types import Hidden, Key, PerRow, Scalar, Tensor, Visible
+from deepbelief.core.records import Hidden, Key, PerRow, Scalar, Tensor, Visible, record, static
 from deepbelief.core.units import Units
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from jax import random
 
 from deepbelief.core.boltzmann.rbm import Chain, Machine, gibbs
-from deepbelief.core.types import Hidden, Key, PerRow, Tensor
+from deepbelief.core.records import Hidden, Key, PerRow, Tensor
 
 
 class Negative(NamedTuple):

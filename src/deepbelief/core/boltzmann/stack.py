@@ -13,8 +13,7 @@ from deepbelief.core.boltzmann.contrastive import statistics_gap
 from deepbelief.core.boltzmann.rbm import Layer, Machine, filled, reconstruction_loss
 from deepbelief.core.connections import Skips, sources
 from deepbelief.core.objective import Objective
-from deepbelief.core.records import record, static
-from deepbelief.core.types import Batch, Hidden, Key, PerRow, Tensor, Visible
+from deepbelief.core.records import Batch, Hidden, Key, PerRow, Tensor, Visible, record, static
 
 SCHEDULES = ("nested", "non-nested", "incremental-nested", "incremental-non-nested")
 

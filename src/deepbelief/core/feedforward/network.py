@@ -8,8 +8,7 @@ from jax import Array, lax, random
 from jaxtyping import Float
 
 from deepbelief.core.connections import ACTIVATIONS, Affine, Skips, sources
-from deepbelief.core.records import record, static
-from deepbelief.core.types import Hidden, Key, Scalar, Tensor, Visible
+from deepbelief.core.records import Hidden, Key, Scalar, Tensor, Visible, record, static
 
 Layers = tuple[Affine, ...]
 

@@ -8,8 +8,7 @@ from jaxtyping import Float
 
 from deepbelief.core.feedforward.network import Architecture, Layers, jitter
 from deepbelief.core.objective import Objective
-from deepbelief.core.records import record, static
-from deepbelief.core.types import Batch, Key, PerRow, Scalar, Tensor, Visible
+from deepbelief.core.records import Batch, Key, PerRow, Scalar, Tensor, Visible, record, static
 
 SHARPENING = 3.0
 """The power to which a network's class probabilities are raised to become its own target."""

@@ -6,12 +6,10 @@ from deepbelief.estimators import parameters as p
 from deepbelief.estimators.boltzmann.layer import LayerModel
 from deepbelief.estimators.parameters import estimator, parameter
 from deepbelief.messages import InputError
-from deepbelief.persistence.tags import saved_as
 from deepbelief.procedures.boltzmann.autoencoder import AutoencoderTrainer
 
 
-@saved_as("denoising-autoencoder")
-@estimator
+@estimator(tag="denoising-autoencoder")
 class DenoisingAutoencoder(LayerModel):
     """One layer of sigmoid units that learns to undo noise, with the decoder tied to the encoder.
 

@@ -13,18 +13,15 @@ from deepbelief.estimators.boltzmann.stacking import Stacked
 from deepbelief.estimators.generative import DensityModel
 from deepbelief.estimators.parameters import estimator
 from deepbelief.estimators.trainable import Trainable
-from deepbelief.persistence.tags import saved_as
 from deepbelief.procedures.boltzmann.density import RBMDensity, StackDensity
-from deepbelief.procedures.boltzmann.layer import Role, Task
 from deepbelief.procedures.boltzmann.rbm import default_width
-from deepbelief.rows.views import Examples
+from deepbelief.procedures.settings import Role, Task
 from deepbelief.training.run import Run
 
 _NOT_FOR_LAYERS = ("columns", "missing", "checkpoint", "device", "verbose", "random_state")
 
 
-@saved_as("dbn")
-@estimator
+@estimator(tag="dbn")
 class DBN(Stacked, Encoder, DensityModel):
     """A deep belief network: an RBM on top of directed layers, trained one layer at a time.
 
@@ -56,10 +53,10 @@ class DBN(Stacked, Encoder, DensityModel):
         names = [field.name for field in fields(Trainable) if field.name not in _NOT_FOR_LAYERS]
         return RBM(int(layer), **{name: getattr(self, name) for name in names})
 
-    def _train(self, examples: Examples, validation: Examples | None, run: Run) -> None:
-        units, top = self.coding_.units, Role.MODEL if hasattr(self, "sample") else Role.PRETRAINING
-        widths, inputs = [default_width(units, len(examples))] * 2, (self.columns_, self.coding_)
-        self._pretrain(widths, Task(units, examples, validation, top), inputs, run)
+    def _train(self, task: Task, run: Run) -> None:
+        task = task if hasattr(self, "sample") else task._replace(role=Role.PRETRAINING)
+        width = default_width(task.visible, len(task.examples))
+        self._pretrain([width, width], task, (self.columns_, self.coding_), run)
         self._keep_settings(self.layers_[-1].settings_ | {"layers": self.overview().widths})
 
     def _stack(self) -> Stack:
@@ -79,7 +76,7 @@ class DBN(Stacked, Encoder, DensityModel):
         return StackDensity(self._stack(), top) if len(self.layers_) > 1 else top
 
     def _is_generative(self) -> bool:
-        layers: Any = [self.grow_layer] if self._grows else self.layers
+        layers: Any = [self.grow_layer] if self._grows else self._given().get("layers", [])
         if any(isinstance(layer, LayerModel) and not isinstance(layer, RBM) for layer in layers):
             raise AttributeError("A stack with an autoencoder in it defines no distribution.")
         if self.skips is not None and len(self.skips):

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import KW_ONLY, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -22,9 +22,8 @@ from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.trainable import Layered
 from deepbelief.messages import InputError
 from deepbelief.persistence import archive
-from deepbelief.persistence.tags import State
-from deepbelief.procedures.boltzmann.layer import FittedLayer, LayerTrainer, Role, Task
-from deepbelief.rows.views import Examples
+from deepbelief.procedures.boltzmann.layer import FittedLayer, LayerTrainer
+from deepbelief.procedures.settings import Role, Task
 from deepbelief.runtime.devices import cast, working_dtype
 from deepbelief.runtime.mapping import map_rows
 from deepbelief.training.run import Run
@@ -58,7 +57,7 @@ class Encoder(Layered, UnitModel):
         return self.columns_.restore(self.coding_.decode(means, discrete), means=True)
 
 
-@estimator
+@estimator()
 class LayerModel(Encoder):
     """One layer of weights between visible and hidden units.
 
@@ -72,9 +71,9 @@ class LayerModel(Encoder):
         None, p.INNER_SHARE, "The mean activation towards which each hidden unit is pulled."
     )
 
-    _state: ClassVar[State] = (
-        *("components_", "intercept_hidden_", "intercept_visible_", "log_precision_"),
-        *("base_field_", "hidden_units_", "continuation_"),
+    _state = (
+        "components_ intercept_hidden_ intercept_visible_ log_precision_ base_field_ "
+        "hidden_units_ continuation_"
     )
 
     @abstractmethod
@@ -115,11 +114,7 @@ class LayerModel(Encoder):
         """Tells whether what was worked out from the weights and biases still holds."""
         return archive.fingerprint(jax.tree.leaves(cast(self.machine_.layer, np.float32)))
 
-    def _train(
-        self, examples: Examples, validation: Examples | None, run: Run, role: Role = Role.MODEL,
-        start: Machine | None = None, continuation: dict[str, Any] | None = None,
-    ) -> None:  # fmt: skip
-        task = Task(self.coding_.units, examples, validation, role, start, continuation)
+    def _train(self, task: Task, run: Run) -> None:
         self.adopt(self.trainer().fit(task, run), (self.columns_, self.coding_))
 
     def partial_fit(self, X: Any, y: Any = None, *, sample_weight: Any = None) -> Self:
@@ -131,8 +126,9 @@ class LayerModel(Encoder):
         """
         with self._fitting(warm=True):
             earlier = vars(self).get("history_", [])
-            start = self._as_it_stands() if hasattr(self, "components_") else (None, {})
-            self._train(*self._prepare(X, sample_weight, resumable=False), Role.PARTIAL, *start)
+            start, last = self._as_it_stands() if hasattr(self, "components_") else (None, {})
+            task, run = self._prepare(X, sample_weight, resumable=False)
+            self._train(task._replace(role=Role.PARTIAL, start=start, continuation=last), run)
             epoch = earlier[-1]["epoch"] + 1 if earlier else 1
             self.history_ = [*earlier, self.history_[-1] | {"epoch": epoch}]
         return self

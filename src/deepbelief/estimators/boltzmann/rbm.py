@@ -1,7 +1,7 @@
 """The restricted Boltzmann machine."""
 
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -15,7 +15,6 @@ from deepbelief.estimators.base import Overview, checked_generator
 from deepbelief.estimators.boltzmann.layer import LAYER, Inputs, LayerModel
 from deepbelief.estimators.generative import Imputer, min_variance_parameter
 from deepbelief.estimators.parameters import Auto, estimator, parameter
-from deepbelief.persistence.tags import State, saved_as
 from deepbelief.procedures.boltzmann.density import RBMDensity, exact_partition
 from deepbelief.procedures.boltzmann.layer import FittedLayer
 from deepbelief.procedures.boltzmann.rbm import N_CHAINS, RBMTrainer
@@ -23,8 +22,7 @@ from deepbelief.procedures.density.queries import coded_log_likelihood
 from deepbelief.runtime.devices import cast, full_precision
 
 
-@saved_as("rbm")
-@estimator
+@estimator(tag="rbm")
 class RBM(LayerModel, Imputer):
     """A restricted Boltzmann machine: features, a likelihood, samples and imputation.
 
@@ -50,7 +48,7 @@ class RBM(LayerModel, Imputer):
 
     _: KW_ONLY
     hidden: str = parameter(
-        "bernoulli", p.one_of("bernoulli", "rectified"), "Rectified: Gaussians cut off below zero."
+        "bernoulli", p.one_of("bernoulli", "rectified"), "Rectified units are normal, cut off at 0."
     )
     sampler: str = parameter(
         "auto",
@@ -63,7 +61,9 @@ class RBM(LayerModel, Imputer):
     )
     n_temperatures: int = parameter(10, p.whole(2), "The temperatures of parallel tempering.")
     centered: bool | Auto = parameter(
-        "auto", p.FLAG, "Follow the gradient of the units less their means; 'auto' unless with SGD."
+        "auto",
+        p.FLAG,
+        "Centre the units on their means in the gradient. 'auto' does, but not with SGD.",
     )
     init: LayerModel | str | None = parameter(
         None,
@@ -74,7 +74,7 @@ class RBM(LayerModel, Imputer):
     sparsity_weight: float = parameter(10.0, p.AMOUNT, "The strength of the pull to the target.")
     min_variance: float = min_variance_parameter()
 
-    _state: ClassVar[State] = ("init_", "partition_", "chains_")
+    _state = "init_ partition_ chains_"
 
     def check_parameters(self) -> None:
         super().check_parameters()

@@ -1,7 +1,7 @@
 """The parameters that describe a stack of layers."""
 
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from sklearn.base import clone
 
@@ -13,13 +13,12 @@ from deepbelief.estimators.boltzmann.rbm import RBM
 from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.trainable import Layered
 from deepbelief.messages import InputError
-from deepbelief.persistence.tags import State
-from deepbelief.procedures.boltzmann.layer import Task
 from deepbelief.procedures.boltzmann.stack import Group, StackTrainer
+from deepbelief.procedures.settings import Task
 from deepbelief.training.run import Run
 
 
-@estimator
+@estimator()
 class Stacked(Layered):
     """A model built on a stack of layers."""
 
@@ -37,9 +36,9 @@ class Stacked(Layered):
         "After greedy pretraining, train the lowest layer of each group of neighbours, such as "
         "``[(0, 1), (1, 2)]``, through the others, until its held-out cost no longer falls.",
     )
-    joint_epochs: int | Auto = parameter("auto", p.whole(1), "The most epochs for a group.")
+    joint_epochs: int | Auto = parameter("auto", p.whole(1), "The most epochs for each such group.")
     joint_learning_rate: float | Auto = parameter(
-        "auto", p.POSITIVE, "Their rate. For both, 'auto' follows the group's lowest layer."
+        "auto", p.POSITIVE, "A group's rate. Here and above, 'auto' follows its lowest layer."
     )
     skips: Any = parameter(
         None,
@@ -48,11 +47,11 @@ class Stacked(Layered):
     )
     grow_layer: int | LayerModel = parameter(100, p.whole(1) | LAYER, "What 'grow' adds copies of.")
     grow_accuracy: float = parameter(
-        0.99, p.INNER_SHARE, "It ends when 1 − the top's mean squared reconstruction error is this."
+        0.99, p.INNER_SHARE, "Growth ends once 1 − the top layer's mean squared error reaches this."
     )
-    max_depth: int = parameter(5, p.whole(1), "It ends at this many layers at the latest.")
+    max_depth: int = parameter(5, p.whole(1), "The most layers that 'grow' makes.")
 
-    _state: ClassVar[State] = ("layers_",)
+    _state = "layers_"
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Get the parameters; with ``deep``, also ``layers__0`` and ``layers__0__n_components``."""

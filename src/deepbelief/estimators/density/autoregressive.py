@@ -1,7 +1,7 @@
 """What NADE and MADE share: an equal mixture of autoregressive networks."""
 
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -9,10 +9,9 @@ from deepbelief.estimators import parameters as p
 from deepbelief.estimators.generative import Imputer, visible_parameter
 from deepbelief.estimators.parameters import estimator, parameter
 from deepbelief.messages import InputError
-from deepbelief.persistence.tags import State
 
 
-@estimator
+@estimator()
 class Autoregressive(Imputer):
     """A density that is the mean of networks, each with its own ordering of the columns."""
 
@@ -29,7 +28,7 @@ class Autoregressive(Imputer):
 
     _pixels_as_probabilities = False
 
-    _state: ClassVar[State] = ("shape_", "orders_", "weights_")
+    _state = "shape_ orders_ weights_"
 
     def _sources(self) -> np.ndarray:
         """For each coded column, its position in the input."""

@@ -2,7 +2,6 @@
 
 from dataclasses import KW_ONLY
 from functools import partial
-from typing import ClassVar
 
 from sklearn.utils import Tags
 
@@ -11,15 +10,13 @@ from deepbelief.estimators import parameters as p
 from deepbelief.estimators.base import Overview
 from deepbelief.estimators.density.autoregressive import Autoregressive
 from deepbelief.estimators.parameters import Auto, estimator, parameter
-from deepbelief.persistence.tags import State, saved_as
 from deepbelief.procedures.density import made
-from deepbelief.procedures.holdout import hold_out
-from deepbelief.rows.views import Examples
+from deepbelief.procedures.density.autoregressive import AutoregressiveDensity, masked_networks
+from deepbelief.procedures.settings import Task
 from deepbelief.training.run import Run
 
 
-@saved_as("made")
-@estimator
+@estimator(tag="made")
 class MADE(Autoregressive):
     """An exact density from one pass through an autoencoder whose weights are masked.
 
@@ -47,7 +44,7 @@ class MADE(Autoregressive):
     _: KW_ONLY
     direct: bool = parameter(True, p.FLAG, "Also connect the inputs straight to the outputs.")
 
-    _state: ClassVar[State] = ("degrees_",)
+    _state = "degrees_"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -59,19 +56,15 @@ class MADE(Autoregressive):
         if not self.direct:
             (p.whole(1) | p.AUTO).check("n_components", self.n_components, "MADE(direct=False)")
 
-    def _train(self, examples: Examples, validation: Examples | None, run: Run) -> None:
-        split, units = (
-            hold_out(given := self._given(), examples, validation, run),
-            self.coding_.units,
-        )
-        masks, self.weights_, settings = made.fit(given, units, split, self._first_order(), run)
+    def _train(self, task: Task, run: Run) -> None:
+        masks, self.weights_, settings = made.fit(self._given(), task, self._first_order(), run)
         self.orders_, self.degrees_, self.shape_ = masks.orders, masks.degrees, masks.shape
-        self._keep_settings({**given, **vars(settings)})
+        self._keep_settings({**self._given(), **vars(settings)})
 
-    def _density(self) -> made.MaskedDensity:
+    def _density(self) -> AutoregressiveDensity:
         masks = Masked(self.orders_, self.degrees_, self.shape_)
-        network = partial(made.masked_network, masks, self.weights_, self.device)
-        return made.MaskedDensity(network, len(self.orders_), self.device)
+        networks = partial(masked_networks, masks, self.weights_, self.device)
+        return AutoregressiveDensity(networks, len(self.orders_), self.device, masked=True)
 
     def overview(self) -> Overview:
         filters = self.weights_.inputs.T

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -12,15 +12,12 @@ from deepbelief.estimators import parameters as p
 from deepbelief.estimators.base import Overview
 from deepbelief.estimators.generative import Imputer, min_variance_parameter, visible_parameter
 from deepbelief.estimators.parameters import Auto, estimator, parameter
-from deepbelief.persistence.tags import State, saved_as
 from deepbelief.procedures.density import mixture
-from deepbelief.procedures.holdout import hold_out
-from deepbelief.rows.views import Examples
+from deepbelief.procedures.settings import Task
 from deepbelief.training.run import Run
 
 
-@saved_as("bernoulli-mixture")
-@estimator
+@estimator(tag="bernoulli-mixture")
 class BernoulliMixture(Imputer):
     """A mixture whose components each treat the columns as independent.
 
@@ -47,15 +44,14 @@ class BernoulliMixture(Imputer):
     visible: str | dict[Any, str] = visible_parameter()
     min_variance: float = min_variance_parameter()
 
-    _state: ClassVar[State] = ("components_", "base_field_")
+    _state = "components_ base_field_"
 
     @property
     def weights_(self) -> np.ndarray:
         return softmax(self.components_.logits.astype(np.float64))
 
-    def _train(self, examples: Examples, validation: Examples | None, run: Run) -> None:
-        split = hold_out(given := self._given(), examples, validation, run)
-        model, self.components_, settings = mixture.fit(given, self.coding_.units, split, run)
+    def _train(self, task: Task, run: Run) -> None:
+        model, self.components_, settings = mixture.fit(self._given(), task, run)
         self.base_field_ = model.base_field
         self._keep_settings(vars(settings))
 

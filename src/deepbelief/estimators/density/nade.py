@@ -1,23 +1,20 @@
 """The neural autoregressive distribution estimator."""
 
+from collections.abc import Iterator
 from dataclasses import KW_ONLY
-from typing import ClassVar
 
 from deepbelief.core.autoregressive.network import Network
 from deepbelief.estimators import parameters as p
 from deepbelief.estimators.base import Overview
 from deepbelief.estimators.density.autoregressive import Autoregressive
 from deepbelief.estimators.parameters import Auto, estimator, parameter
-from deepbelief.persistence.tags import State, saved_as
 from deepbelief.procedures.density import nade
 from deepbelief.procedures.density.autoregressive import AutoregressiveDensity
-from deepbelief.procedures.holdout import hold_out
-from deepbelief.rows.views import Examples
+from deepbelief.procedures.settings import Task
 from deepbelief.training.run import Run
 
 
-@saved_as("nade")
-@estimator
+@estimator(tag="nade")
 class NADE(Autoregressive):
     """An exact density: each column's distribution given those before it, from shared weights.
 
@@ -50,22 +47,21 @@ class NADE(Autoregressive):
         "auto", p.FLAG, "False needs two-valued columns and no missing cells in training."
     )
 
-    _state: ClassVar[State] = ("normal_", "l1_")
+    _state = "normal_ l1_"
 
-    def _train(self, examples: Examples, validation: Examples | None, run: Run) -> None:
-        split = hold_out(given := self._given(), examples, validation, run)
-        fitted = nade.fit(given, self.coding_.units, split, self._first_order(), run)
+    def _train(self, task: Task, run: Run) -> None:
+        fitted = nade.fit(self._given(), task, self._first_order(), run)
         self.weights_, self.orders_, self.normal_, self.shape_, settings = fitted
         self.l1_ = settings.l1
-        self._keep_settings({**given, **vars(settings)})
+        self._keep_settings({**self._given(), **vars(settings)})
 
-    def _network(self, index: int) -> Network:
-        return Network(self.weights_[index], self.orders_[index], self.normal_, self.shape_)
+    def _networks(self) -> Iterator[Network]:
+        for weights, order in zip(self.weights_, self.orders_, strict=True):
+            yield Network(weights, order, self.normal_, self.shape_)
 
     def _density(self) -> AutoregressiveDensity:
-        fixed = self.weights_[0].presence is None
-        kind = AutoregressiveDensity if fixed else nade.OrderAgnosticDensity
-        return kind(self._network, len(self.orders_), self.device)
+        count, agnostic = len(self.orders_), self.weights_[0].presence is not None
+        return AutoregressiveDensity(self._networks, count, self.device, order_agnostic=agnostic)
 
     def overview(self) -> Overview:
         filters = self.weights_[0].inputs.T

@@ -1,7 +1,7 @@
 """The deep belief classifier."""
 
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax
@@ -13,7 +13,6 @@ from deepbelief.estimators import parameters as p
 from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.supervised.network import SupervisedDBN
 from deepbelief.messages import InputError
-from deepbelief.persistence.tags import State, saved_as
 from deepbelief.procedures.supervised import calibration
 from deepbelief.procedures.supervised.calibration import HeldOut
 from deepbelief.rows.views import Rows
@@ -22,7 +21,7 @@ from deepbelief.rows.views import Rows
 class Labelled(ClassifierMixin):
     """Labels and class weights in; probabilities and labels out, from ``predict_log_proba``."""
 
-    _state: ClassVar[State] = ("classes_", "class_weight_", "temperature_")
+    _state = "classes_ class_weight_ temperature_"
 
     def _learn_targets(
         self, y: Any, kept: np.ndarray, weights: np.ndarray
@@ -55,8 +54,7 @@ class Labelled(ClassifierMixin):
         return self.predict_log_proba(X)
 
 
-@saved_as("dbn-classifier")
-@estimator
+@estimator(tag="dbn-classifier")
 class DBNClassifier(Labelled, SupervisedDBN):
     """A deep belief network for classification, from raw columns to calibrated probabilities.
 

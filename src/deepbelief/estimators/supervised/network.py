@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import KW_ONLY, replace
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -21,9 +21,8 @@ from deepbelief.estimators.base import Overview
 from deepbelief.estimators.boltzmann.stacking import Stacked
 from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.messages import InputError
-from deepbelief.persistence.tags import State
-from deepbelief.procedures.boltzmann.layer import Role, Task
 from deepbelief.procedures.holdout import hold_out
+from deepbelief.procedures.settings import Role, Task
 from deepbelief.procedures.supervised import ensemble
 from deepbelief.procedures.supervised.calibration import HeldOut
 from deepbelief.procedures.supervised.fine_tuning import Start
@@ -35,7 +34,7 @@ from deepbelief.runtime.mapping import map_rows
 from deepbelief.training.run import Run
 
 
-@estimator
+@estimator()
 class SupervisedDBN(Stacked):
     """A stack that is pretrained on all rows, and fine-tuned on those that have a target."""
 
@@ -86,7 +85,7 @@ class SupervisedDBN(Stacked):
         "auto", p.whole(1), "How many networks to average. Each holds out other rows."
     )
 
-    _state: ClassVar[State] = ("coding_", "network_", "used_unlabeled_")
+    _state = "coding_ network_ used_unlabeled_"
 
     @abstractmethod
     def _learn_targets(

@@ -1,6 +1,6 @@
 """The deep belief regressor."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -12,15 +12,13 @@ from deepbelief.core.feedforward import network
 from deepbelief.estimators.parameters import estimator
 from deepbelief.estimators.supervised.network import SupervisedDBN
 from deepbelief.messages import InputError, either
-from deepbelief.persistence.tags import State, saved_as
 from deepbelief.procedures.supervised import calibration
 from deepbelief.procedures.supervised.calibration import HeldOut
 from deepbelief.rows.views import Rows, Selected, subsample
 from deepbelief.runtime.mapping import map_rows
 
 
-@saved_as("dbn-regressor")
-@estimator
+@estimator(tag="dbn-regressor")
 class DBNRegressor(RegressorMixin, SupervisedDBN):
     """A deep belief network for one or several numeric targets, in their own units.
 
@@ -48,7 +46,7 @@ class DBNRegressor(RegressorMixin, SupervisedDBN):
     True
     """
 
-    _state: ClassVar[State] = ("target_mean_", "target_scale_", "deviation_")
+    _state = "target_mean_ target_scale_ deviation_"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

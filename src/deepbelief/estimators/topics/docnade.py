@@ -11,13 +11,11 @@ from deepbelief.estimators.base import checked_generator
 from deepbelief.estimators.parameters import estimator
 from deepbelief.estimators.topics.model import TopicModel
 from deepbelief.messages import InputError
-from deepbelief.persistence.tags import saved_as
 from deepbelief.procedures import topics
 from deepbelief.rows.views import Examples
 
 
-@saved_as("docnade")
-@estimator
+@estimator(tag="docnade")
 class DocNADE(TopicModel):
     """A topic model of word counts, dense or sparse, with an exact likelihood for a word order.
 

@@ -1,7 +1,7 @@
 """What the topic models of word counts share, with labels and without."""
 
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -21,7 +21,6 @@ from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.topics.visual_words import VisualWords, are_images
 from deepbelief.estimators.trainable import Layered
 from deepbelief.messages import InputError, warn_of_data
-from deepbelief.persistence.tags import State
 from deepbelief.procedures import topics
 from deepbelief.rows.views import Examples
 from deepbelief.runtime.devices import working_dtype
@@ -29,7 +28,7 @@ from deepbelief.runtime.mapping import map_rows
 from deepbelief.training.run import Run
 
 
-@estimator
+@estimator()
 class TopicModel(Layered):
     """A bag of words as a sequence in a random order, each word given those before it."""
 
@@ -52,7 +51,7 @@ class TopicModel(Layered):
         "Turns images into counts, when ``X`` is images. None is ``VisualWords()``.",
     )
 
-    _state: ClassVar[State] = ("visual_words_", "lengths_", "idf_", "activation_", "topics_")
+    _state = "visual_words_ lengths_ idf_ activation_ topics_"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

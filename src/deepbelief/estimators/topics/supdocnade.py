@@ -13,15 +13,13 @@ from deepbelief.estimators import parameters as p
 from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.supervised.classifier import Labelled
 from deepbelief.estimators.topics.model import TopicModel
-from deepbelief.persistence.tags import saved_as
 from deepbelief.procedures.supervised import calibration
 from deepbelief.procedures.supervised.calibration import HeldOut
 from deepbelief.rows.views import Examples
 from deepbelief.runtime.mapping import map_rows
 
 
-@saved_as("supdocnade-classifier")
-@estimator
+@estimator(tag="supdocnade-classifier")
 class SupDocNADEClassifier(Labelled, TopicModel):
     """A classifier of word counts or images, regularised by modelling the words too.
 

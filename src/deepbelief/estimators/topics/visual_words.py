@@ -1,7 +1,7 @@
 """Images as bags of visual words."""
 
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,6 @@ from deepbelief.estimators import parameters as p
 from deepbelief.estimators.base import Model, Overview, checked_generator
 from deepbelief.estimators.parameters import estimator, parameter
 from deepbelief.messages import InputError
-from deepbelief.persistence.tags import State, saved_as
 
 _MOST_DESCRIPTORS = 100_000
 _MOST_IMAGES = 5000
@@ -27,8 +26,7 @@ def are_images(X: Any) -> bool:
     return listed and len(X) > 0 and np.ndim(X[0]) in (2, 3)
 
 
-@saved_as("visual-words")
-@estimator
+@estimator(tag="visual-words")
 class VisualWords(TransformerMixin, Model):
     """Counts of quantised local descriptors in each cell of a grid over the image.
 
@@ -58,7 +56,7 @@ class VisualWords(TransformerMixin, Model):
     step: int | None = parameter(None, p.whole(1), "Pixels between descriptors; None follows size.")
     random_state: Seed = parameter(None, p.SEED, "The same whole number gives the same words.")
 
-    _state: ClassVar[State] = ("centers_",)
+    _state = "centers_"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -20,7 +20,6 @@ from deepbelief.estimators.base import Model, Overview
 from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.supervised.classifier import DBNClassifier
 from deepbelief.messages import InputError, data_warnings
-from deepbelief.persistence.tags import State, saved_as
 from deepbelief.training.parallel import in_parallel
 from deepbelief.training.run import Run
 
@@ -36,8 +35,7 @@ def _log_probabilities(model: Any, X: Any) -> np.ndarray:
     return np.log(np.maximum(model.predict_proba(X), 1e-300, dtype=np.float64))
 
 
-@saved_as("prior-knowledge-classifier")
-@estimator
+@estimator(tag="prior-knowledge-classifier")
 class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
     """Predicts argmax pᵢ·oᵢ, for a prior p that comes with each row and a classifier's output o.
 
@@ -102,10 +100,7 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
     verbose: bool = parameter(False, p.FLAG | p.whole(0), _HANDED_ON)
     random_state: Seed = parameter(None, p.SEED, _HANDED_ON)
 
-    _state: ClassVar[State] = (
-        *("classes_", "class_frequency_", "prior_function_"),
-        *("prior_estimator_", "estimator_", "specialists_"),
-    )
+    _state = "classes_ class_frequency_ prior_function_ prior_estimator_ estimator_ specialists_"
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,9 +6,9 @@ from deepbelief.core.boltzmann.autoencoder import Denoising
 from deepbelief.core.boltzmann.rbm import Machine
 from deepbelief.core.units import Units
 from deepbelief.procedures.boltzmann import layer
-from deepbelief.procedures.boltzmann.layer import FittedLayer, LayerSettings, Role, Task
+from deepbelief.procedures.boltzmann.layer import FittedLayer
 from deepbelief.procedures.holdout import Split, hold_out
-from deepbelief.procedures.settings import resolve
+from deepbelief.procedures.settings import Role, Settings, Task, resolve
 from deepbelief.training.loop import train
 from deepbelief.training.run import Run
 
@@ -16,10 +16,10 @@ from deepbelief.training.run import Run
 class AutoencoderTrainer(layer.LayerTrainer):
     stochastic = False
 
-    def settings(self, visible: Units, split: Split, role: Role) -> LayerSettings:
+    def settings(self, visible: Units, split: Split, role: Role) -> Settings:
         n_rows, partial = len(split.fold()[0]), role is Role.PARTIAL
         return resolve(
-            LayerSettings,
+            Settings,
             self.for_role(role),
             split,
             n_components=np.clip(2 * visible.width, 16, 256),

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -13,42 +12,16 @@ from deepbelief.core.connections import Dense
 from deepbelief.core.units import Units
 from deepbelief.persistence import archive
 from deepbelief.procedures.holdout import Split
-from deepbelief.procedures.settings import Given, Settings, shared_seed
-from deepbelief.rows.views import Examples, blocks, take
+from deepbelief.procedures.settings import Given, Role, Settings, Task, shared_seed
+from deepbelief.rows.views import blocks, take
 from deepbelief.runtime.devices import require_memory
 from deepbelief.training.loop import Continuation
 from deepbelief.training.run import Run, fit_fingerprint
 
 
-class Role(Enum):
-    """Why a layer is being trained, which decides its defaults."""
-
-    MODEL = auto()
-    PRETRAINING = auto()  # cheaply, as the start of something else
-    PARTIAL = auto()  # one pass of many
-
-
-class Task(NamedTuple):
-    """What a layer is to learn: rows ``"x"`` of these units."""
-
-    visible: Units
-    examples: Examples
-    validation: Examples | None
-    role: Role
-    start: Machine | None = None  # the layer so far
-    continuation: Continuation | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class LayerSettings(Settings):
-    n_components: int
-    sparsity_target: float | None
-    sparsity_weight: float
-
-
 class FittedLayer(NamedTuple):
     machine: Machine
-    settings: LayerSettings
+    settings: Settings
     history: list[dict[str, Any]]
     continuation: Continuation | None
     chains: np.ndarray | None = None  # hidden states in the data's modes
@@ -66,7 +39,7 @@ class LayerTrainer(ABC):
     """Whether it samples its units, or passes on their means."""
 
     @abstractmethod
-    def settings(self, visible: Units, split: Split, role: Role) -> LayerSettings: ...
+    def settings(self, visible: Units, split: Split, role: Role) -> Settings: ...
 
     @abstractmethod
     def fit(self, task: Task, run: Run) -> FittedLayer: ...

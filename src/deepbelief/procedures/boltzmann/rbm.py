@@ -16,9 +16,9 @@ from deepbelief.core.units import Units
 from deepbelief.messages import InputError
 from deepbelief.procedures import phases
 from deepbelief.procedures.boltzmann import layer
-from deepbelief.procedures.boltzmann.layer import FittedLayer, LayerTrainer, Role, Task
+from deepbelief.procedures.boltzmann.layer import FittedLayer, LayerTrainer
 from deepbelief.procedures.holdout import Split, hold_out
-from deepbelief.procedures.settings import resolve
+from deepbelief.procedures.settings import Role, Settings, Task, resolve
 from deepbelief.rows.views import Examples, has_missing, subsample, take
 from deepbelief.runtime import compiled
 from deepbelief.runtime.devices import full_precision
@@ -31,12 +31,14 @@ N_CHAINS = 128
 
 
 @dataclass(frozen=True, kw_only=True)
-class RBMSettings(layer.LayerSettings):
+class RBMSettings(Settings):
     hidden: str
     sampler: str
     gibbs_steps: int
     n_temperatures: int
     centered: bool
+    sparsity_target: float | None
+    sparsity_weight: float
     min_variance: float
 
     @property

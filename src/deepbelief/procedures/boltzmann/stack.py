@@ -11,9 +11,9 @@ from deepbelief.core.boltzmann.contrastive import normalisable
 from deepbelief.core.boltzmann.stack import JointPretraining
 from deepbelief.core.connections import Skips, sources
 from deepbelief.procedures import phases
-from deepbelief.procedures.boltzmann.layer import FittedLayer, LayerTrainer, Role, Task
+from deepbelief.procedures.boltzmann.layer import FittedLayer, LayerTrainer
 from deepbelief.procedures.holdout import random_tenth
-from deepbelief.procedures.settings import Given
+from deepbelief.procedures.settings import Given, Role, Task
 from deepbelief.rows.storage import is_large
 from deepbelief.rows.views import Computed, Examples, Rows, cached, subsample, take
 from deepbelief.runtime.mapping import map_rows

@@ -1,14 +1,16 @@
 """What NADE and MADE share: their orderings, their start, and their density once trained."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import jax
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.special import logsumexp, softmax
 
 from deepbelief.core.autoregressive import network
+from deepbelief.core.autoregressive.nade import Masked
 from deepbelief.core.autoregressive.network import WALKED_ROWS, Network, Shape, Weights
 from deepbelief.core.randomness import new_key
 from deepbelief.procedures.settings import Given, Settings
@@ -17,10 +19,11 @@ from deepbelief.runtime.devices import full_precision, require_memory
 from deepbelief.runtime.mapping import map_rows
 from deepbelief.training.run import Run
 
+_masked = jax.jit(Masked.network)
+
 
 @dataclass(frozen=True, kw_only=True)
 class AutoregressiveSettings(Settings):
-    n_components: int
     n_orderings: int
     order_agnostic: bool = False
 
@@ -45,49 +48,57 @@ def first_weights(shape: Shape, width: int, examples: Examples, run: Run) -> Wei
     return Weights(inputs, np.zeros(width, np.float32), outputs, bias.astype(np.float32))
 
 
-def log_mean(logs: np.ndarray) -> np.ndarray:
+def masked_networks(masks: Masked, weights: Weights, device: str) -> Iterator[Network]:
+    for index in range(len(masks.orders)):
+        with full_precision(device):
+            masked = jax.device_get(_masked(masks, weights, index))
+        yield masked
+
+
+def _log_mean(logs: np.ndarray) -> np.ndarray:
     return logsumexp(logs, axis=0, b=1 / len(logs))
 
 
 @dataclass(frozen=True)
 class AutoregressiveDensity:
-    """An equal mixture of networks. Missing cells are summed over by importance sampling."""
+    """An equal mixture of ``count`` networks, which ``networks`` makes one at a time."""
 
-    network: Callable[[int], Network]
+    networks: Callable[[], Iterator[Network]]
     count: int
     device: str
-
-    def _networks(self) -> Iterable[Network]:
-        return map(self.network, range(self.count))
+    masked: bool = False  # Such networks score a complete row in one pass.
+    order_agnostic: bool = False  # Such networks put missing cells last; others must sample them.
 
     def _each(self, function: Any, rows: Rows, *options: Any) -> np.ndarray:
-        return np.array(
-            [map_rows(function, n, rows, self.device, *options) for n in self._networks()]
-        )
+        each = [map_rows(function, net, rows, self.device, *options) for net in self.networks()]
+        return np.array(each)
 
-    def _draws(self, rows: Rows) -> Iterable[np.ndarray]:
+    def _importance_sampled(self, rows: Rows) -> list[np.ndarray]:
         """For each network: the estimates of the rows' log marginals, and of their means."""
-        models = ((net, new_key(index)) for index, net in enumerate(self._networks()))
+        models = ((net, new_key(index)) for index, net in enumerate(self.networks()))
         each = [map_rows(network.weighted_draws, m, rows, self.device, size=16) for m in models]
-        return map(np.array, zip(*each, strict=True))
+        return [np.array(part) for part in zip(*each, strict=True)]
 
     def log_density(self, rows: Rows, dtype: DTypeLike) -> np.ndarray:
-        return log_mean(self._each(network.log_probability, rows, dtype, WALKED_ROWS))
+        if self.masked:
+            return _log_mean(self._each(network.masked_log_probability, rows, dtype))
+        return _log_mean(self._each(network.log_probability, rows, dtype, WALKED_ROWS))
 
     def log_marginal(self, rows: Rows, dtype: DTypeLike) -> np.ndarray:
-        logs, _ = self._draws(rows)
-        return log_mean(logs)
+        if self.order_agnostic:
+            return self.log_density(rows, dtype)
+        return _log_mean(self._importance_sampled(rows)[0])
 
     def posterior_mean(self, rows: Rows, dtype: DTypeLike) -> np.ndarray:
-        logs, means = self._draws(rows)
+        if self.order_agnostic:
+            return self._each(network.column_means, rows, dtype).mean(0)
+        logs, means = self._importance_sampled(rows)
         return np.einsum("kn,knd->nd", softmax(logs, axis=0), means)
 
     def sample(self, n_samples: int, rng: np.random.Generator) -> np.ndarray:
-        member = rng.integers(self.count, size=n_samples)
-        result = np.empty((n_samples, self.network(0).shape.units.width), np.float32)
+        member, drawn = rng.integers(self.count, size=n_samples), []
         with full_precision(self.device):
-            for index, net in enumerate(self._networks()):
-                own = np.flatnonzero(member == index)
-                for part in (own[start : start + 256] for start in range(0, len(own), 256)):
-                    result[part] = np.asarray(network.sample(net, new_key(rng), 256))[: len(part)]
-        return result
+            for index, net in enumerate(self.networks()):
+                for left in range(np.count_nonzero(member == index), 0, -256):
+                    drawn.append(np.asarray(network.sample(net, new_key(rng), 256))[:left])
+        return np.concatenate(drawn)[np.argsort(np.argsort(member, kind="stable"))]

@@ -1,27 +1,23 @@
 """Fitting MADE: one set of weights under a mask for each ordering."""
 
-import jax
 import numpy as np
-from numpy.typing import DTypeLike
 
 from deepbelief.core.autoregressive import nade
-from deepbelief.core.autoregressive.network import Network, Shape, Weights, masked_log_probability
-from deepbelief.core.units import Units
+from deepbelief.core.autoregressive.network import Shape, Weights
 from deepbelief.messages import InputError
 from deepbelief.procedures.density import autoregressive
-from deepbelief.procedures.holdout import Split
-from deepbelief.procedures.settings import Given, Settings, resolve
-from deepbelief.rows.views import Rows, has_missing
-from deepbelief.runtime.devices import full_precision, require_memory
+from deepbelief.procedures.holdout import hold_out
+from deepbelief.procedures.settings import Given, Settings, Task, resolve
+from deepbelief.rows.views import has_missing
+from deepbelief.runtime.devices import require_memory
 from deepbelief.training.loop import train
 from deepbelief.training.run import Run
 
-_masked = jax.jit(nade.Masked.network)
-
 
 def fit(
-    given: Given, units: Units, split: Split, order: np.ndarray, run: Run
+    given: Given, task: Task, order: np.ndarray, run: Run
 ) -> tuple[nade.Masked, Weights, Settings]:
+    units, split = task.visible, hold_out(given, task.examples, task.validation, run)
     if has_missing(split.examples["x"]):
         raise InputError("MADE cannot train on rows with missing cells (NaN); NADE can.")
     rows, validation = split.fold()
@@ -47,15 +43,3 @@ def fit(
         weights = weights._replace(direct=np.zeros((len(weights.output_bias), units.width), "f"))
     masks = nade.Masked(orders, degrees, shape)
     return masks, train(masks, weights, rows, settings, run, validation=validation).params, settings
-
-
-def masked_network(masks: nade.Masked, weights: Weights, device: str, index: int) -> Network:
-    with full_precision(device):
-        return jax.device_get(_masked(masks, weights, index))
-
-
-class MaskedDensity(autoregressive.AutoregressiveDensity):
-    """Masked networks score a complete row in one pass."""
-
-    def log_density(self, rows: Rows, dtype: DTypeLike) -> np.ndarray:
-        return autoregressive.log_mean(self._each(masked_log_probability, rows, dtype))

@@ -9,9 +9,8 @@ from numpy.typing import DTypeLike
 from deepbelief.core import mixture
 from deepbelief.core.mixture import Components, Mixture
 from deepbelief.core.randomness import new_key
-from deepbelief.core.units import Units
-from deepbelief.procedures.holdout import Split
-from deepbelief.procedures.settings import Given, Settings, resolve
+from deepbelief.procedures.holdout import hold_out
+from deepbelief.procedures.settings import Given, Settings, Task, resolve
 from deepbelief.rows.views import Rows, take
 from deepbelief.runtime.devices import full_precision, require_memory
 from deepbelief.runtime.mapping import map_rows
@@ -19,16 +18,12 @@ from deepbelief.training.loop import train
 from deepbelief.training.run import Run
 
 
-@dataclass(frozen=True, kw_only=True)
-class MixtureSettings(Settings):
-    n_components: int
-
-
-def fit(given: Given, units: Units, split: Split, run: Run) -> tuple[Mixture, Components, Settings]:
+def fit(given: Given, task: Task, run: Run) -> tuple[Mixture, Components, Settings]:
+    units, split = task.visible, hold_out(given, task.examples, task.validation, run)
     examples, validation = split.fold()
     n_rows, mean, rng = len(examples), examples.mean("x"), run.rng("start")
     settings = resolve(
-        MixtureSettings,
+        Settings,
         given,
         split,
         n_components=np.clip(math.sqrt(n_rows) / 1.5, 1, 128),

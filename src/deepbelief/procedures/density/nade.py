@@ -5,9 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from deepbelief.core.autoregressive import gaussian, network
+from deepbelief.core.autoregressive import gaussian
 from deepbelief.core.autoregressive.nade import FixedOrder, Likelihood, OrderAgnostic
 from deepbelief.core.autoregressive.network import Shape, Weights
 from deepbelief.core.connections import Affine, Dense
@@ -16,9 +15,9 @@ from deepbelief.messages import InputError
 from deepbelief.procedures import phases
 from deepbelief.procedures.density import autoregressive
 from deepbelief.procedures.density.autoregressive import AutoregressiveSettings
-from deepbelief.procedures.holdout import Split
-from deepbelief.procedures.settings import Given, resolve
-from deepbelief.rows.views import Examples, Rows, has_missing, subsample, take
+from deepbelief.procedures.holdout import Split, hold_out
+from deepbelief.procedures.settings import Given, Task, resolve
+from deepbelief.rows.views import Examples, has_missing, subsample, take
 from deepbelief.runtime.devices import full_precision
 from deepbelief.training.loop import Trained, train
 from deepbelief.training.monitor import discard
@@ -80,7 +79,8 @@ def _settings(
     return settings, [scale / n_rows for scale in _L1_CANDIDATES if searching]
 
 
-def fit(given: Given, units: Units, split: Split, order: np.ndarray, run: Run) -> FittedNADE:
+def fit(given: Given, task: Task, order: np.ndarray, run: Run) -> FittedNADE:
+    units, split = task.visible, hold_out(given, task.examples, task.validation, run)
     normal = _joint_normal(units, split.examples, run)
     settings, penalties = _settings(given, units, split, len(normal.mean) if normal else 0)
     shape = Shape(units, given["n_mixture"], "silu" if settings.order_agnostic else "sigmoid")
@@ -128,13 +128,3 @@ def _deepened(weights: Weights, n_columns: int, rng: np.random.Generator) -> Wei
     presence = rng.standard_normal((n_columns, width), np.float32) / n_columns**0.5
     deep = Dense(rng.standard_normal((width, width), np.float32) / width**0.5)
     return weights._replace(presence=presence, deep=(Affine(deep, np.zeros(width, "f")),))
-
-
-class OrderAgnosticDensity(autoregressive.AutoregressiveDensity):
-    """Such networks put the missing columns last, and so need no sampling."""
-
-    def log_marginal(self, rows: Rows, dtype: DTypeLike) -> np.ndarray:
-        return self.log_density(rows, dtype)
-
-    def posterior_mean(self, rows: Rows, dtype: DTypeLike) -> np.ndarray:
-        return self._each(network.column_means, rows, dtype).mean(0)
