@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import jax
 import numpy as np
@@ -42,15 +42,15 @@ class Connection(ABC):
         """Wᵀh."""
 
     @abstractmethod
-    def statistics(self, v: Visible, h: Hidden) -> Self:
+    def statistics(self, v: Visible, h: Hidden) -> "Connection":
         """The gradient of hᵀWv with respect to the weights, summed over the rows."""
 
     @abstractmethod
-    def scaled(self, inputs: Scalar = 1.0, outputs: Scalar = 1.0) -> Self:
+    def scaled(self, inputs: Scalar = 1.0, outputs: Scalar = 1.0) -> "Connection":
         """The map with a factor on each of its inputs and outputs."""
 
     @abstractmethod
-    def capped(self, limit: float, inputs: Visible, outputs: Hidden) -> Self:
+    def capped(self, limit: float, inputs: Tensor, outputs: Tensor) -> "Connection":
         """A nearby map whose ``scaled(inputs, outputs)`` has no singular value above the limit."""
 
 
@@ -73,7 +73,7 @@ class Dense(Connection):
     def scaled(self, inputs: Scalar = 1.0, outputs: Scalar = 1.0) -> "Dense":
         return Dense((self.weights.T * outputs).T * inputs)
 
-    def capped(self, limit: float, inputs: Visible, outputs: Hidden) -> "Dense":
+    def capped(self, limit: float, inputs: Tensor, outputs: Tensor) -> "Dense":
         left, strength, right = np.linalg.svd(self.scaled(inputs, outputs).weights, False)
         excess = left * np.maximum(strength - limit, 0) @ right
         return Dense(self.weights - excess / np.where(inputs > 0, inputs, np.inf))

@@ -37,7 +37,7 @@ class Partition(NamedTuple):
     exact: bool
 
 
-def _base_log_partition(machine: Machine, clamp: Visible | None = None) -> Array:
+def _base_log_partition(machine: Machine, clamp: Tensor | None = None) -> Array:
     visible = machine.visible.log_normaliser(machine.base_field)
     if clamp is not None:
         clamped = machine.visible.log_base(clamp) + clamp * machine.base_field
@@ -54,7 +54,7 @@ def _anneal(
     key: Key,
     h: Hidden,
     betas: Float[Array, " temperatures"],
-    clamp: Visible | None = None,
+    clamp: Tensor | None = None,
 ) -> tuple[Hidden, PerRow]:
     """Move hidden states, drawn at ``betas[0]``, along ``betas``: new states and log weights."""
 

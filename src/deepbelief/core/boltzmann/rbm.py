@@ -109,7 +109,7 @@ class Chain(NamedTuple):
 
 
 def gibbs_step(
-    machine: Machine, key: Key, h: Hidden, beta: Scalar | None = None, clamp: Visible | None = None
+    machine: Machine, key: Key, h: Hidden, beta: Scalar | None = None, clamp: Tensor | None = None
 ) -> Chain:
     """Sample down, then up. Visible units keep the value in ``clamp`` where it is not NaN."""
     v = machine.sample_visible(random.fold_in(key, 0), h, beta)
@@ -125,7 +125,7 @@ def gibbs(
     h: Hidden,
     n_steps: int | Array,
     beta: Scalar | None = None,
-    clamp: Visible | None = None,
+    clamp: Tensor | None = None,
 ) -> Chain:
     """Run ``n_steps`` Gibbs steps from hidden states, each with its own random numbers."""
 
