@@ -1,5 +1,6 @@
 """A column of any dtype as values, and values as a column of a given Arrow type."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from numbers import Number
 from typing import Any
@@ -69,11 +70,15 @@ def is_text(type_: pa.DataType) -> bool:
     return type_ in (pa.string(), _TEXT, pa.string_view())
 
 
+def has_arrow_type(column: pd.Series, is_type: Callable[[pa.DataType], bool]) -> bool:
+    """Whether Arrow holds the column, in a type that passes this test."""
+    return isinstance(column.dtype, pd.ArrowDtype) and is_type(column.dtype.pyarrow_dtype)
+
+
 def is_written(column: pd.Series) -> bool:
     """Whether a column holds text or loose objects, and not values of one type."""
-    if isinstance(column.dtype, pd.ArrowDtype):
-        return is_text(column.dtype.pyarrow_dtype)
-    return isinstance(column.dtype, pd.StringDtype) or column.dtype == object
+    dtype = column.dtype
+    return isinstance(dtype, pd.StringDtype) or dtype == object or has_arrow_type(column, is_text)
 
 
 def _is_number(type_: pa.DataType) -> bool:

@@ -19,7 +19,7 @@ from deepbelief.coding.cells import clocks, dates, numbers, text
 from deepbelief.coding.cells.categories import Vocabulary, commonest_spellings
 from deepbelief.coding.cells.shapes import Shapes
 from deepbelief.coding.cells.spelling import Spelling, Values
-from deepbelief.coding.schema.containers import ColumnType, natural, with_cells
+from deepbelief.coding.schema.containers import ColumnType, with_cells
 from deepbelief.coding.schema.summary import MAX_LEVELS
 from deepbelief.messages import InputError, either, quoted
 from deepbelief.persistence.tags import saved_as
@@ -77,9 +77,8 @@ class Column:
             if spelling.code and not named and (measured := _as_measured(values, distinct)):
                 values, spelling = measured[0], replace(measured[1], missing=spelling.missing)
             elif distinct:
-                return cls(
-                    Spelling("category", stray=spelling.stray), left_out="identifier"
-                ), values
+                stray_only = Spelling("category", stray=spelling.stray)
+                return cls(stray_only, left_out="identifier"), values
             else:
                 tally = dict(zip(*(part.to_pylist() for part in counts.flatten()), strict=True))
                 categories = list(commonest_spellings(tally).values())
@@ -125,7 +124,7 @@ class Column:
         """Cells as a column like the one in training. ``means`` of numbers are plain floats."""
         if self.left_out or (means and self.kind == "number"):
             return pd.Series(np.full(len(cells), np.nan) if self.left_out else cells)
-        return _held(self.values(cells), self.spelling, self.type)
+        return self.type.series(self.values(cells), self.spelling)
 
     def filled(
         self, column: pd.Series, rows: np.ndarray, cells: np.ndarray, own: Values, found: Spelling
@@ -144,8 +143,8 @@ class Column:
         if column.isna().all() and type_.arrow in ("null", "double"):  # It has no type of its own.
             arrow = type_.pandas == "arrow"
             type_ = replace(self.type, pandas="arrow") if arrow else self.type
-            return _held(values, spelling, type_).set_axis(column.index)
-        return with_cells(column, rows, _held(values, spelling, type_))
+            return type_.series(values, spelling).set_axis(column.index)
+        return with_cells(column, rows, type_.series(values, spelling))
 
     def _as_spelled_in(self, own: Values, cells: np.ndarray) -> Values:
         """Categories as another column spells them, if it has them."""
@@ -153,9 +152,8 @@ class Column:
         words = counts.field("values").take(pc.sort_indices(counts.field("counts"))).to_pylist()
         spelled = dict(enumerate(self.categories))
         spelled |= dict(zip(self._vocabulary.places(words).tolist(), words, strict=True))
-        return replace(self, categories=[spelled[i] for i in range(len(self.categories))]).values(
-            cells
-        )
+        categories = [spelled[place] for place in range(len(self.categories))]
+        return replace(self, categories=categories).values(cells)
 
 
 def _as_measured(codes: Values, distinct: bool) -> tuple[np.ndarray, Spelling] | None:
@@ -177,16 +175,9 @@ def _are_keys(values: np.ndarray) -> bool:
     return bool((values % 1 == 0).all()) and len(np.unique(values)) == len(values)
 
 
-def _held(values: Values, spelling: Spelling, type_: ColumnType) -> pd.Series:
-    try:
-        return type_.series(values, spelling)
-    except pa.ArrowException:  # such as the category "A12" in a column of whole numbers
-        return natural(values)
-
-
 def _typed(categories: list[str], type_: ColumnType) -> list[Any]:
     """Categories that were booleans or numbers as such."""
     if not re.fullmatch(r"bool|u?int\d+|double|float", type_.arrow) or not categories:
         return categories
     plain = ColumnType("double" if type_.arrow == "float" else type_.arrow, "object")
-    return plain.series(pa.array(categories), Spelling("category")).tolist()
+    return plain.exact_series(pa.array(categories), Spelling("category")).tolist()

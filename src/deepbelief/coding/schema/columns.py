@@ -7,12 +7,14 @@ and are not copied.
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from deepbelief.coding.cells.categories import name_key
 from deepbelief.coding.cells.numbers import LARGEST_SHARE
 from deepbelief.coding.cells.spelling import Spelling, Values
 from deepbelief.coding.cells.table import Source, attached_spellings, read_columns, with_habits
@@ -21,7 +23,7 @@ from deepbelief.coding.schema.column import Column
 from deepbelief.coding.schema.containers import as_frame, as_table
 from deepbelief.coding.schema.profile import Profile
 from deepbelief.coding.schema.summary import Summary
-from deepbelief.messages import InputError, either, quoted
+from deepbelief.messages import InputError, either, listing, quoted
 from deepbelief.persistence.tags import saved_as
 from deepbelief.rows import storage
 from deepbelief.rows.views import Cells, any_cell, blocks, take
@@ -163,7 +165,16 @@ class Columns:
 
     def position(self, name: Any) -> int:
         """Where the column with this name, or else this position, stands."""
-        return matching.position(name, self.headers, self.labels)
+        if self.headers and name in self.headers:
+            return self.headers.index(name)
+        if isinstance(name, Integral) and 0 <= int(name) < self.count:
+            return int(name)
+        keys = [name_key(label) for label in self.labels]
+        if keys.count(name_key(name)) != 1:
+            raise InputError(
+                f"There is no column {name!r}; the columns are {listing(self.labels)}."
+            )
+        return keys.index(name_key(name))
 
     def positions(self, table: Any, owner: str = "deepbelief") -> dict[int, int]:
         """Where each used column stands in a table."""
@@ -186,29 +197,19 @@ class Columns:
     ) -> Iterator[tuple[int, Values, Spelling]]:
         known = {index: self[index].spelling for index in places}
         for index, values, found in read_columns(self._sources(table, places, known)):
-            if found.unit == "%":
-                self._require_fractions(index)
+            # 15% is read as 0.15, which is wrong if the training data wrote it as 15.
+            if found.unit == "%" and known[index].unit != "%" and self.profile:
+                high = self.profile.high[index]
+                if LARGEST_SHARE < high < np.inf:
+                    raise InputError(
+                        f"Column {quoted(self.labels[index])} has per cent signs, but in training "
+                        f"it had plain numbers up to {high:g}; remove the signs."
+                    )
             yield index, values, found
-
-    def _require_fractions(self, index: int) -> None:
-        """15% is read as 0.15, which is wrong if the training data wrote it as 15."""
-        high = self.profile.high[index] if self.profile else np.inf
-        if self[index].spelling.unit != "%" and LARGEST_SHARE < high < np.inf:
-            raise InputError(
-                f"Column {quoted(self.labels[index])} has per cent signs, but in training it had "
-                f"plain numbers up to {high:g}; remove the signs."
-            )
-
-    def _spread(self, table: Any) -> Any:
-        return (
-            nested.spread_like(table, self.names or ())
-            if isinstance(table, pd.DataFrame)
-            else table
-        )
 
     def cells(self, X: Any, owner: str = "deepbelief") -> Cells:
         """The cells of new rows."""
-        table = self._spread(as_table(X, owner))
+        table = nested.spread_like(as_table(X, owner), self.names or ())
         if not isinstance(table, pd.DataFrame) and self._are_plain and table.shape[1] == self.count:
             return self._finite(table)
         places = self.positions(table, owner)  # A wrong width is refused before anything is copied.
@@ -265,7 +266,7 @@ class Columns:
         return type(X)(result) if sparse.issparse(X) else result.reshape(np.shape(X))
 
     def _filled_frame(self, table: Any, cells: np.ndarray, missing: np.ndarray) -> pd.DataFrame:
-        apart = self._spread(table)
+        apart = nested.spread_like(table, self.names or ())
         frame, places = as_frame(apart).copy(), self.positions(apart)
         for index, own, found in self._read(frame, places):
             if (rows := missing[:, index]).any():

@@ -52,10 +52,9 @@ def n_rows(X: Any) -> int:
 
 def select_rows(X: Any, index: np.ndarray) -> Any:
     """Some rows of any container, in a container of the same kind."""
-    indexable = X.tocsr() if sparse.issparse(X) else X
-    return _safe_indexing(
-        indexable if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X, object), index
-    )
+    if not (hasattr(X, "shape") or isinstance(X, list)):
+        X = np.asarray(X, object)
+    return _safe_indexing(X.tocsr() if sparse.issparse(X) else X, index)
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:
@@ -165,6 +164,13 @@ class ColumnType:
             return pa.string()
 
     def series(self, values: Values, spelling: Spelling) -> pd.Series:
+        """The values as such a column if it can hold them, and otherwise in their usual dtype."""
+        try:
+            return self.exact_series(values, spelling)
+        except pa.ArrowException:  # such as the category "A12" in a column of whole numbers
+            return natural(values)
+
+    def exact_series(self, values: Values, spelling: Spelling) -> pd.Series:
         """The values as such a column. Raises ``pyarrow.ArrowException`` if it cannot hold them."""
         array = typed.as_type(values, spelling, self._type())
         if self.levels is not None:
@@ -193,16 +199,12 @@ def with_cells(column: pd.Series, rows: np.ndarray, cells: pd.Series) -> pd.Seri
     if isinstance(column.dtype, pd.CategoricalDtype) and cells.dtype == "category":
         known = {str(level): level for level in column.cat.categories}  # such as intervals
         cells = cells.cat.rename_categories(lambda level: known.get(str(level), level))
-        new = cells.cat.categories.difference(column.cat.categories, sort=False)
-        column = column.cat.add_categories(new)
+        added = cells.cat.categories.difference(column.cat.categories, sort=False)
+        column = column.cat.add_categories(added)
         cells = cells.cat.set_categories(column.cat.categories)
-    if isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_dictionary(
-        column.dtype.pyarrow_dtype
-    ):
-        both = [
-            pa.chunked_array(pa.array(part)).cast(pa.array(cells).type) for part in (column, cells)
-        ]
-        joined = pa.chunked_array(both[0].chunks + both[1].chunks).unify_dictionaries()
+    if typed.has_arrow_type(column, pa.types.is_dictionary):
+        old, new = (pa.chunked_array(pa.array(part)) for part in (column, cells))
+        joined = pa.chunked_array(old.cast(new.type).chunks + new.chunks).unify_dictionaries()
         with suppress(pa.ArrowInvalid):  # unless its codes are now too many for their type
             joined = joined.cast(column.dtype.pyarrow_dtype)
         parts = pd.Series(pd.arrays.ArrowExtensionArray(joined))

@@ -14,10 +14,7 @@ MAX_IMAGE_PIXELS = 80_000_000
 PHOTOGRAPH_PIXELS, MAX_PHOTOGRAPH_BYTES = 2**20, 2**30
 """Images above the first size gain nothing by it, and together may take only the second."""
 
-
-@cache
-def memory_limit() -> int:
-    return memory.memory_limit()
+memory_limit = cache(memory.memory_limit)
 
 
 def max_bytes() -> int:

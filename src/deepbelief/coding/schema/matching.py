@@ -20,18 +20,6 @@ def _are_default(headers: Sequence[Any]) -> bool:
     return isinstance(headers, range) or list(headers) == list(range(len(headers)))
 
 
-def position(name: Any, headers: Sequence[Any] | None, labels: list[str]) -> int:
-    """Where the column with this name, or else this position, stands."""
-    if headers and name in headers:
-        return headers.index(name)
-    if isinstance(name, Integral) and 0 <= int(name) < len(labels):
-        return int(name)
-    keys = [name_key(label) for label in labels]
-    if keys.count(name_key(name)) != 1:
-        raise InputError(f"There is no column {name!r}; the columns are {listing(labels)}.")
-    return keys.index(name_key(name))
-
-
 def places(headers: Sequence[Any], needed: list[int], table: Any, owner: str) -> dict[int, int]:
     """Where each needed column stands in the table.
 

@@ -16,9 +16,7 @@ from deepbelief.messages import InputError, quoted
 def is_nested(column: pd.Series) -> bool:
     if column.dtype == object:
         return isinstance(typed.first_cell(column), list | np.ndarray)
-    return isinstance(column.dtype, pd.ArrowDtype) and pa.types.is_nested(
-        column.dtype.pyarrow_dtype
-    )
+    return typed.has_arrow_type(column, pa.types.is_nested)
 
 
 def _children(array: Any) -> dict[str, Any]:
@@ -38,6 +36,11 @@ def _leaves(name: str, array: Any) -> Iterator[tuple[str, Any]]:
         yield name, array
     for ending, child in children.items():
         yield from _leaves(name + ending, child)
+
+
+def _parts(name: Any, column: pd.Series) -> dict[str, Any]:
+    """A nested column's parts by their names; none for any other column."""
+    return dict(_leaves(str(name), typed.as_arrow(column))) if is_nested(column) else {}
 
 
 def _series(array: Any, like: pd.Series) -> pd.Series:
@@ -63,25 +66,20 @@ def _replaced(
 
 def spread(frame: pd.DataFrame, but: Collection[Any] = ()) -> pd.DataFrame:
     """The frame with its nested columns taken apart, but for the named ones."""
-
-    def parts(name: Any, column: pd.Series) -> dict[str, Any]:
-        apart = name not in but and is_nested(column)
-        return dict(_leaves(str(name), typed.as_arrow(column))) if apart else {}
-
-    return _replaced(frame, parts)
+    return _replaced(frame, lambda name, column: {} if name in but else _parts(name, column))
 
 
-def spread_like(frame: pd.DataFrame, headers: Collection[Any]) -> pd.DataFrame:
+def spread_like(frame: Any, headers: Collection[Any]) -> Any:
     """The frame with those columns taken apart whose parts are among these names."""
+    if not isinstance(frame, pd.DataFrame):  # An array has no nested columns.
+        return frame
     absent = [str(name) for name in headers if name not in frame.columns]
 
     def parts(name: Any, column: pd.Series) -> dict[str, Any]:
         wanted = [part for part in absent if re.match(re.escape(str(name)) + r"[.\[]", part)]
         if wanted and column.isna().all():
             return dict.fromkeys(wanted, pa.nulls(len(column)))
-        found = (
-            dict(_leaves(str(name), typed.as_arrow(column))) if wanted and is_nested(column) else {}
-        )
+        found = _parts(name, column) if wanted else {}
         if any(part.endswith("]") and part not in wanted for part in found):
             raise InputError(f"Column {quoted(name)} has longer lists than it had in training.")
         return found
@@ -108,8 +106,8 @@ def gathered(apart: pd.DataFrame, whole: pd.DataFrame) -> pd.DataFrame:
             result[name] = apart[name]
         elif column.notna().any():
             array = joined(str(name), typed.as_arrow(column))
-            is_object = column.dtype == object
-            result[name] = (
-                pd.Series(array.to_pylist(), column.index) if is_object else _series(array, column)
-            )
+            if column.dtype == object:
+                result[name] = pd.Series(array.to_pylist(), column.index)
+            else:
+                result[name] = _series(array, column)
     return result

@@ -56,9 +56,7 @@ class Profile:
             reach = max(_COMMON_COUNT, round(_COMMON_SHARE * sample.shape[1])) - 1
             repeats = (sample[:, reach:] == sample[:, :-reach]).any(1) & (not are_images)
             for index, values in zip(some[repeats].tolist(), sample[repeats], strict=True):
-                profile._count(
-                    index, values[~np.isnan(values)], summary, kinds[index], index in as_given
-                )
+                profile._count(index, values, summary, kinds[index], index in as_given)
         shared = replace(summary, low=low, high=high).shared_scale(kinds, are_images)
         apart = (value for values in profile.special.values() for value in values)
         if shared is None or not all(shared[0] <= value <= shared[1] for value in apart):
@@ -75,6 +73,7 @@ class Profile:
     def _count(
         self, index: int, values: np.ndarray, summary: Summary, kind: str, exempt: bool
     ) -> None:
+        values = values[~np.isnan(values)]
         distinct, counts = np.unique(values, return_counts=True)
         common = counts >= max(_COMMON_COUNT, _COMMON_SHARE * len(values))
         shares = (counts[common] / len(values)).tolist()
@@ -93,9 +92,8 @@ class Profile:
         for step in np.unique(self.step[self.step > 0]).tolist():
             some = self.step == step
             if step == MONTH:
-                middle = (np.nan_to_num(cells[:, some]).clip(-1e12, 1e12) + MONTH / 2).astype(
-                    "M8[s]"
-                )
+                seconds = np.nan_to_num(cells[:, some]).clip(-1e12, 1e12)
+                middle = (seconds + MONTH / 2).astype("M8[s]")
                 cells[:, some] = middle.astype("M8[M]").astype("M8[s]").astype(float)
             elif step < 1:
                 cells[:, some] = np.round(cells[:, some], round(-np.log10(step))) + 0.0  # not −0

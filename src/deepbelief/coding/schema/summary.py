@@ -48,11 +48,10 @@ class Summary:
         """These columns over all rows, or a large sample of them, as (columns, rows)."""
         if not len(columns):
             return np.empty((0, 0))
-        rows = subsample(self.cells.shape[0], max(1000, cells // max(len(columns), 1)))
+        rows = subsample(self.cells.shape[0], max(1000, cells // len(columns)))
         if sparse.issparse(self.cells):
-            parts = [
-                self.cells[rows[block]][:, columns] for block in blocks(Selected(self.cells, rows))
-            ]
+            chosen = Selected(self.cells, rows)
+            parts = [self.cells[rows[block]][:, columns] for block in blocks(chosen)]
             return sparse.vstack(parts).toarray().T.astype(np.float64, order="C")
         return self.cells[np.ix_(rows, columns)].T.astype(np.float64, order="C")
 

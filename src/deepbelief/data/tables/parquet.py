@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
+from deepbelief.coding.cells import typed
 from deepbelief.coding.schema import containers, limits, nested
 from deepbelief.data.formats import RawTable, reading
 from deepbelief.messages import InputError, listing
@@ -102,8 +103,7 @@ def _to_disk(column: pd.Series) -> pd.Series:
     """Move a column's values out of memory."""
     if isinstance(column.dtype, np.dtype):
         return storage.series_to_disk(column)
-    is_arrow = isinstance(column.dtype, pd.ArrowDtype)
-    if not (is_arrow and pa.types.is_primitive(column.dtype.pyarrow_dtype)):
+    if not typed.has_arrow_type(column, pa.types.is_primitive):
         return column
     array = pa.chunked_array(pa.array(column)).combine_chunks()
     gaps, values = array.buffers()
