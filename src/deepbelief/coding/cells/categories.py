@@ -60,10 +60,8 @@ class Vocabulary:
         self._places = {
             category_key(value): place for place, value in reversed(list(enumerate(known)))
         }
-        truths = [truth(value) for value in known] if len(known) <= 2 else [None]
-        self._truths = {} if None in truths else {each: i for i, each in enumerate(truths)}
-        if len(self._truths) < len(known):
-            self._truths = {}
+        truths = {truth(value): i for i, value in enumerate(known)} if len(known) <= 2 else {}
+        self._truths = truths if None not in truths and len(truths) == len(known) else {}
 
     def places(self, values: Iterable[Any]) -> np.ndarray:
         """Where each value stands among the known ones, or −1."""

@@ -17,7 +17,7 @@ _MONTHS = "January February March April May June July August September October N
 _MONTH_NAMES = np.array(_MONTHS.split())
 _WEEKDAY_NAMES = np.array("Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split())  # noqa: SIM905
 _MONTH_NUMBERS = {name[:3].lower(): number for number, name in enumerate(_MONTH_NAMES, 1)}
-_EARLIEST_YEAR, _LATEST_YEAR = 1, 9999
+_WRITABLE_SECONDS = np.array(["0001-01-01", "9999-12-31T23:59:59"], "M8[s]").astype(np.int64)
 
 _MONTH = rf"(?P<name>{_MONTHS.replace(' ', '|')}|sept|{'|'.join(_MONTH_NUMBERS)})\.?"
 _DAY = r"(?P<day>00?)(?:(?P<ordinal>st|nd|rd|th)|\.)?"
@@ -88,7 +88,7 @@ def _days(group: Group, day_first: bool | None) -> tuple[np.ndarray, np.ndarray]
         month[:] = _MONTH_NUMBERS[group["name"][:3].lower()]
     elif group["quarter"]:
         month = 3 * group.whole("quarter") - 2
-    valid = (month >= 1) & (month <= 12) & (day >= 1) & (year >= _EARLIEST_YEAR)
+    valid = (month >= 1) & (month <= 12) & (day >= 1) & (year >= 1)
     if not (group["day"] or group["first"]):
         valid &= (year >= 1000) & (year < 3000)  # 4711-05 is a part number.
     months = 12 * (year - 1970) + month - 1
@@ -113,10 +113,6 @@ def _only_look_like_months(groups: list[Group]) -> bool:
         return len(years) > 25
     follows = (group.whole("month") == (group.whole("year") + 1) % 100 for group in groups)
     return len(years) > 1 and all(each.all() for each in follows)
-
-
-def _zone_name(minutes: int) -> str:
-    return _offset_text(minutes, ":") if minutes else "UTC"
 
 
 def _offset_text(minutes: int, colon: str) -> str:
@@ -153,8 +149,10 @@ def read(shapes: Shapes, known: Spelling | None, day_first: bool | None) -> tupl
         part[~valid] = NO_VALUE
         times[group.rows] = part
     values = pa.array(times.view("M8[us]"))
-    zone = _zone_name(max(sorted(offsets), key=offsets.__getitem__)) if offsets else None
-    if zone:
+    zone = None
+    if offsets:
+        commonest = max(sorted(offsets), key=offsets.__getitem__)
+        zone = _offset_text(commonest, ":") if commonest else "UTC"
         zoned = pa.timestamp("us", zone)
         placed = in_zone(values, known.zone if known and known.zone else zone)
         values = pc.if_else(plain, placed.cast(zoned), values.cast(zoned))
@@ -241,8 +239,5 @@ def write(values: Any, spelling: Spelling) -> pa.Array:
 
 def from_seconds(seconds: np.ndarray) -> pa.Array:
     """Plain timestamps, within the years that can be written."""
-    first, last = (
-        np.datetime64(text, "s").astype(np.int64)
-        for text in (f"{_EARLIEST_YEAR:04}-01-01", f"{_LATEST_YEAR}-12-31T23:59:59")
-    )
-    return clocks.from_seconds(seconds.clip(first, last)).cast(pa.int64()).cast(pa.timestamp("us"))
+    since_1970 = clocks.from_seconds(seconds.clip(*_WRITABLE_SECONDS))
+    return since_1970.cast(pa.int64()).cast(pa.timestamp("us"))

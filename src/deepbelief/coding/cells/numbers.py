@@ -34,18 +34,14 @@ def _number(after: str) -> str:
     )
 
 
-def _body(decimal: str) -> re.Pattern[str]:
-    group = f"[{_other(decimal)}{_GROUP_MARKS}]"
+def _body(decimal: str, thousands: str) -> re.Pattern[str]:
+    group = f"[{thousands}{_GROUP_MARKS}]"
     # The last alternative is the Indian grouping, 12,34,567.
     whole = rf"0*|0{{1,3}}(?:{group}000)+|00?(?:{group}00)+{group}000"
     return re.compile(rf"(?P<whole>{whole})(?:[{decimal}](?P<decimals>0*))?")
 
 
-def _other(decimal: str) -> str:
-    return "," if decimal == "." else "."
-
-
-_BODIES = {mark: _body(mark) for mark in ".,"}
+_BODIES = {".": _body(".", ","), ",": _body(",", ".")}
 _PLAIN = any_of(_number(f"%|{_CURRENCY}"))
 _WITH_UNIT = any_of(_number(f"%|{_CURRENCY}"), _number(f"{_WORD}(?: {_WORD})?"))
 
@@ -155,9 +151,8 @@ def read(
 
 def _drop_unlike_shares(values: np.ndarray, groups: list[Group], usual: str) -> None:
     """0.2 may stand beside 15%, but 20 may not. The rarer spelling is taken for the mistake."""
-    if any(
-        (np.abs(values[group.rows]) > LARGEST_SHARE).any() for group in groups if not _unit(group)
-    ):
+    bare = (values[group.rows] for group in groups if not _unit(group))
+    if any((np.abs(each) > LARGEST_SHARE).any() for each in bare):
         for group in groups:
             if _unit(group) != usual:
                 values[group.rows] = np.nan
@@ -172,13 +167,9 @@ def _pattern(groups: list[Group], unit: str, known: Spelling | None) -> str:
     return known.pattern if known and known.pattern else "{number}"
 
 
-def _bare(groups: list[Group]) -> list[Group]:
-    return [group for group in groups if not group.match.string.strip("0")]
-
-
 def padded_width(groups: list[Group]) -> int:
     """The width to which zeros fill these whole numbers, as in 02139; 0 if they do not."""
-    bare = _bare(groups)
+    bare = [group for group in groups if not group.match.string.strip("0")]
     padded = {len(g["body"]): np.count_nonzero(g.digits("body")[0] == 0) for g in bare}
     count = sum(n for width, n in padded.items() if width > 1)
     is_habit = len(bare) == 1 or 2 * count >= sum(len(group.rows) for group in bare)

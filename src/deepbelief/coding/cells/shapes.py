@@ -72,9 +72,8 @@ class Group:
     def pieces(self) -> Iterator["Group"]:
         """The group in parts, for arithmetic that would otherwise make many long arrays."""
         for start in range(0, len(self.rows), _PIECE):
-            yield Group(
-                self.match, self.rows[start : start + _PIECE], self.text[start : start + _PIECE]
-            )
+            piece = slice(start, start + _PIECE)
+            yield Group(self.match, self.rows[piece], self.text[piece])
 
     def digits(self, name: str) -> list[np.ndarray]:
         """Each digit of a named part, for every cell."""
@@ -88,9 +87,8 @@ class Group:
     def whole(self, name: str, default: int = 0) -> np.ndarray:
         """The digits of a named part as one whole number, for every cell."""
         digits = self.digits(name)
-        result = np.full(
-            len(self.rows), 0 if digits else default, "i4" if len(digits) < 9 else "i8"
-        )
+        dtype = np.int32 if len(digits) < 9 else np.int64
+        result = np.full(len(self.rows), 0 if digits else default, dtype)
         for digit in digits:
             result *= 10
             result += digit
@@ -118,25 +116,18 @@ class Shapes:
         places: dict[str, int] = {}
         codes = np.empty(len(text), np.int32)
         for start in range(0, len(text), _PIECE):
-            encoded = _encoded_shapes(text[start : start + _PIECE])
-            known = [
-                places.setdefault(shape, len(places)) for shape in encoded.dictionary.to_pylist()
-            ]
+            piece = slice(start, start + _PIECE)
+            encoded = _encoded_shapes(text[piece])
+            shapes = encoded.dictionary.to_pylist()
+            known = [places.setdefault(shape, len(places)) for shape in shapes]
             own = encoded.indices.fill_null(len(known)).to_numpy()
-            np.take(
-                np.array([*known, -1], np.int32) + 1,
-                own,
-                out=codes[start : start + _PIECE],
-                mode="clip",
-            )
+            np.take(np.array([*known, -1], np.int32) + 1, own, out=codes[piece], mode="clip")
         self.shapes = list(places)
         # Gaps sort first. For small whole numbers, that takes linear time.
         codes = codes.astype(np.min_scalar_type(len(places)))
         self._order = np.argsort(codes, kind="stable").astype(np.min_scalar_type(len(text)))
-        self._starts = np.append(
-            np.searchsorted(codes[self._order], np.arange(1, len(places) + 1, dtype=codes.dtype)),
-            len(text),
-        )
+        shape_codes = np.arange(1, len(places) + 1, dtype=codes.dtype)
+        self._starts = np.append(np.searchsorted(codes[self._order], shape_codes), len(text))
         self.counts = np.diff(self._starts)
 
     def _matches(self, match: Callable[[str], Any]) -> Iterator[tuple[int, Any]]:
@@ -146,9 +137,8 @@ class Shapes:
 
     def share(self, match: Callable[[str], Any]) -> float:
         """The share of the filled cells whose shape matches."""
-        return sum(self.counts[index] for index, _ in self._matches(match)) / max(
-            self.counts.sum(), 1
-        )
+        n_matching = sum(self.counts[index] for index, _ in self._matches(match))
+        return n_matching / max(self.counts.sum(), 1)
 
     def groups(self, match: Callable[[str], Any]) -> list[Group]:
         """The shapes that match, the commonest first."""

@@ -51,17 +51,21 @@ def read_columns(
                 if answer != getattr(source.known, question, None):
                     respelled.add(question)
         yield key, values, spelling
-    for key, doubt in waiting:
-        source, answers, is_new = sources[key], proofs[doubt.question], doubt.question in respelled
+    for key, ambiguity in waiting:
+        source, answers, is_new = (
+            sources[key],
+            proofs[ambiguity.question],
+            ambiguity.question in respelled,
+        )
         if is_new and len(answers) == 1:
             (answer,) = answers
         else:
-            answer = getattr(source.known, doubt.question, None)
+            answer = getattr(source.known, ambiguity.question, None)
         # Semicolons come from countries where 1.234 is a whole number.
-        guessed = answer is None and doubt.mark == "." and not (is_new or semicolons)
+        guessed = answer is None and ambiguity.mark == "." and not (is_new or semicolons)
         if answer is None and not guessed:
-            raise _ambiguous(source.column, doubt)
-        settled = given._replace(**{doubt.question: "." if guessed else answer})  # type: ignore[arg-type]
+            raise _ambiguous(source.column, ambiguity)
+        settled = given._replace(**{ambiguity.question: "." if guessed else answer})  # type: ignore[arg-type]
         values, spelling = _read(source, settled, missing)
         yield key, values, _as_guess(source.column, values, spelling) if guessed else spelling
 
@@ -107,9 +111,8 @@ def _as_it_was_written(column: pd.Series, found: Spelling) -> pd.Series:
 
 
 def _as_guess(column: pd.Series, values: np.ndarray, spelling: Spelling) -> Spelling:
-    pointed = np.asarray(
-        pc.match_substring(typed.as_text(typed.as_arrow(column)), ".").fill_null(False)
-    )
+    cells = typed.as_text(typed.as_arrow(column))
+    pointed = np.asarray(pc.match_substring(cells, ".").fill_null(False))
     hidden = spelling.places is None and bool((values[pointed] % 1 == 0).any())
     return replace(spelling, guessed=True, hides_points=hidden)
 
@@ -121,9 +124,7 @@ def _without_declared(values: Values, spelling: Spelling, missing: tuple[str, ..
     for word in (word for word in missing if any(map(str.isdigit, word))):
         try:
             cell = text.filled(typed.as_arrow(pd.Series([word])))
-            value, own = text.read(
-                "", cell, replace(spelling, missing=()), Settled(None, spelling.day_first)
-            )
+            value, own = text.read("", cell, spelling, Settled(None, spelling.day_first))
         except (CellError, UnsettledError):
             continue
         if spelling.kind == "number":
@@ -136,16 +137,16 @@ def _without_declared(values: Values, spelling: Spelling, missing: tuple[str, ..
     return values
 
 
-def _ambiguous(column: pd.Series, doubt: UnsettledError) -> CellError:
-    if doubt.question == "decimal":
-        problem = f"where '{doubt.mark}' may mark decimals or thousands"
+def _ambiguous(column: pd.Series, ambiguity: UnsettledError) -> CellError:
+    if ambiguity.question == "decimal":
+        problem = f"where '{ambiguity.mark}' may mark decimals or thousands"
         option = "give the decimal mark with --decimal"
     else:
         problem = "which may start with the day or the month"
         option = "say which with --day-first or --month-first"
-    parameter = f"convert the column first, or give load_data ReadOptions({doubt.question}=...)"
-    cell = str(column.iloc[doubt.row]).strip()
-    return CellError(column.name, cell, doubt.row, f"{problem}; {either(parameter, option)}")
+    parameter = f"convert the column first, or give load_data ReadOptions({ambiguity.question}=...)"
+    cell = str(column.iloc[ambiguity.row]).strip()
+    return CellError(column.name, cell, ambiguity.row, f"{problem}; {either(parameter, option)}")
 
 
 def with_habits(spellings: dict[Any, Spelling]) -> dict[Any, Spelling]:
@@ -166,12 +167,9 @@ def attach_spellings(frame: pd.DataFrame, spellings: Mapping[str, Spelling]) -> 
 
     The note is one string, because pandas copies ``attrs`` at every step and saves them as JSON.
     """
-    plain = vars(Spelling())
-    changed = {
-        name: {field: value for field, value in vars(each).items() if value != plain[field]}
-        for name, each in spellings.items()
-    }
+    plain, changed = vars(Spelling()), {}
     for name, each in spellings.items():
+        changed[name] = {key: value for key, value in vars(each).items() if value != plain[key]}
         if (each.unit or each.guessed) and frame[name].dtype.kind == "f":
             changed[name]["range"] = [float(frame[name].min()), float(frame[name].max())]
     frame.attrs[_ATTRIBUTE] = json.dumps(changed)

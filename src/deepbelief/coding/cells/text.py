@@ -1,8 +1,7 @@
 """A column of text as the kind of values that it holds."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -128,12 +127,11 @@ def read(name: Any, text: Any, known: Spelling | None, settled: Settled) -> tupl
         if sample.shapes and sample.share(match) < 0.25:
             return text, Spelling("category")
     shapes = _shapes(text)
-    if not shapes.shapes:
-        is_empty = text.null_count == len(text)
-        return (
-            (np.full(len(text), np.nan), Spelling()) if is_empty else (text, Spelling("category"))
-        )
-    return _inferred(name, text, shapes, settled)
+    if shapes.shapes:
+        return _inferred(name, text, shapes, settled)
+    if text.null_count == len(text):
+        return np.full(len(text), np.nan), Spelling()
+    return text, Spelling("category")
 
 
 def _sample(text: Any) -> Any:
@@ -156,7 +154,13 @@ def _inferred(name: Any, text: Any, shapes: Shapes, settled: Settled) -> tuple[V
         del groups
         return _required(name, shapes, _attempt(shapes, "number", None, settled), advice)
     attempts = []
-    for attempt in _plausible(shapes, settled):
+    for kind, match in _MATCHERS.items():
+        if shapes.share(match) < 0.5:
+            continue
+        attempt = _attempt(shapes, kind, None, settled)
+        unit = attempt.spelling.unit or ""
+        if kind == "number" and not (measures.is_familiar(unit) or _is_varied(shapes)):
+            continue  # 3G, 4G and 5G are names.
         if not attempt.odd.size:
             return attempt.values, attempt.spelling
         attempts.append(attempt)
@@ -168,17 +172,6 @@ def _inferred(name: Any, text: Any, shapes: Shapes, settled: Settled) -> tuple[V
     # "10+ years" among "2 years" is no mistake, and a few categories lose nothing.
     stray = shapes.text[best.odd[0]].as_py() if _is_varied(shapes) else ""
     return text, Spelling("category", stray=stray)
-
-
-def _plausible(shapes: Shapes, settled: Settled) -> Iterator[_Attempt]:
-    for kind, match in _MATCHERS.items():
-        if shapes.share(match) < 0.5:
-            continue
-        attempt = _attempt(shapes, kind, None, settled)
-        unit = attempt.spelling.unit or ""
-        # 3G, 4G and 5G are names.
-        if kind != "number" or measures.is_familiar(unit) or _is_varied(shapes):
-            yield attempt
 
 
 def _is_varied(shapes: Shapes) -> bool:
@@ -208,10 +201,3 @@ def write(values: Values, spelling: Spelling) -> pa.Array:
         present = pa.chunked_array(values.drop_null()).combine_chunks()
         text = writers.get(spelling.kind, clocks.write_durations)(present, spelling)
     return text.take(pa.array(np.cumsum(~gaps) - 1, mask=gaps))
-
-
-def merged(found: Spelling, known: Spelling) -> Spelling:
-    """How to write into a column that was read as ``found``: as it does, else as ``known``."""
-    if not found.pattern:
-        return known
-    return replace(found, decimal=found.decimal or known.decimal)

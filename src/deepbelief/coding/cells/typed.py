@@ -92,9 +92,8 @@ def as_text(array: Any) -> Any:
     if pa.types.is_boolean(array.type):
         return pc.if_else(array, "True", "False").cast(_TEXT)
     if pa.types.is_floating(array.type):  # Arrow would write 123456789012 with an exponent.
-        whole = pc.and_(
-            pc.equal(pc.floor(wide := array.cast("f8")), wide), pc.less(pc.abs(wide), 1e18)
-        )
+        wide = array.cast(pa.float64())
+        whole = pc.and_(pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), 1e18))
         digits = pc.if_else(whole, wide, None).cast(pa.int64(), safe=False).cast(_TEXT)
         return pc.coalesce(digits, (wide if array.type == pa.float16() else array).cast(_TEXT))
     if (found := _temporal(array)) is not None:
@@ -166,9 +165,8 @@ def _without_declared(cells: Any, missing: tuple[str, ...]) -> Any:
     if not missing:
         return cells
     keys, distinct = set(map(category_key, missing)), pc.unique(cells).drop_null().to_pylist()
-    return text.Markers([word for word in distinct if category_key(word) in keys]).removed_from(
-        cells
-    )
+    declared = [word for word in distinct if category_key(word) in keys]
+    return text.Markers(declared).removed_from(cells)
 
 
 def _read_objects(

@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from deepbelief.coding.cells import clocks, dates, numbers, text
+from deepbelief.coding.cells import clocks, dates, numbers
 from deepbelief.coding.cells.categories import Vocabulary, commonest_spellings
 from deepbelief.coding.cells.shapes import Shapes
 from deepbelief.coding.cells.spelling import Spelling, Values
@@ -134,7 +134,9 @@ class Column:
             result = column.to_numpy(copy=True)
             result[rows] = cells
             return pd.Series(result, column.index)
-        values, spelling = self.values(cells), text.merged(found, self.spelling)
+        values, spelling = self.values(cells), self.spelling
+        if found.pattern:  # New cells are spelled as the column's others are.
+            spelling = replace(found, decimal=found.decimal or spelling.decimal)
         type_ = ColumnType.of(column)
         if self.kind == "category":
             values = self._as_spelled_in(own, cells)
