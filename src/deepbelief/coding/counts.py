@@ -52,10 +52,8 @@ def shuffled_tokens(counts: sparse.csr_array) -> Tokens:
     """All documents' words, each document in a random order that depends on its own words alone."""
     words, occurrences, firsts = [], [], []
     for start, end in zip(counts.indptr[:-1], counts.indptr[1:], strict=True):
-        distinct, times = (
-            counts.indices[start:end].astype("<i4"),
-            counts.data[start:end].astype("<i4"),
-        )
+        distinct = counts.indices[start:end].astype("<i4")
+        times = counts.data[start:end].astype("<i4")
         rng = np.random.default_rng(zlib.crc32(distinct.tobytes() + times.tobytes()))
         word = rng.permutation(np.repeat(distinct, times))
         position, occurrence = np.arange(len(word)), np.empty(len(word), np.int32)

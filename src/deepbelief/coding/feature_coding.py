@@ -68,10 +68,8 @@ def _binned_features(
 ) -> Iterator[_Feature]:
     varying = np.flatnonzero(summary.high > summary.low)
     budget = min(1536 // max(len(varying), 1), int(np.sqrt(n_labelled) / 2))
-    n_bins, linear = (
-        int(np.clip(budget, 2 if coding == "bins" else 1, MAX_BINS)),
-        coding == "linear",
-    )
+    n_bins = int(np.clip(budget, 2 if coding == "bins" else 1, MAX_BINS))
+    linear = coding == "linear"
     for start in range(0, len(varying), 1024):
         some = varying[start : start + 1024]
         for column, values in zip(some, summary.sample(some), strict=True):

@@ -39,9 +39,8 @@ def labels(y: Any, n_rows: int, owner: str) -> np.ndarray:
         if y.dtype == object:
             raise InputError("Unknown label type: y mixes text with other values.")
     check_array(y, ensure_2d=False, dtype=None, input_name="y")
-    advice = "group the rare ones, or if they are amounts " + either(
-        "regress", "add --task regress"
-    )
+    regress = either("regress", "add --task regress")
+    advice = f"group the rare ones, or if they are amounts {regress}"
     if y.dtype.kind != "f" or (y % 1 == 0).all():
         count = len(pd.unique(y))
         limits.require_within(count, limits.MAX_CLASSES, "The target has", "classes", advice)
@@ -53,9 +52,8 @@ def _places(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Each label's position in ``classes``, as it stands or else however spelled; or −1."""
     codes, distinct = pd.factorize(y.astype(str) if y.dtype == object else y)
     exact = pd.Index(classes.astype(str)).get_indexer(distinct.astype(str))
-    return np.where(exact >= 0, exact, Vocabulary(classes.tolist()).places(distinct.tolist()))[
-        codes
-    ]
+    respelled = Vocabulary(classes.tolist()).places(distinct.tolist())
+    return np.where(exact >= 0, exact, respelled)[codes]
 
 
 def class_positions(y: np.ndarray, classes: np.ndarray, name: str) -> np.ndarray:

@@ -205,24 +205,21 @@ class UnitCoding:
     def require_range(self, cells: Cells, labels: list[str], every: bool = False) -> None:
         """Refuse a value outside the range of a unit whose kind was named, or of ``every`` unit."""
         for block in blocks(cells) if every or self.named.any() else ():
-            self._require_range(take(cells, block), labels, every)
-
-    def _require_range(self, cells: np.ndarray, labels: list[str], every: bool) -> None:
-        scaled = self._scaled(cells, np.float32)
-        wrong = self._outside(scaled) | self.units.mask("spin") & (np.abs(scaled) < 1)
-        wrong &= self.named | every
-        if wrong.any():
+            part = take(cells, block)
+            scaled = self._scaled(part, np.float32)
+            wrong = self._outside(scaled) | self.units.mask("spin") & (np.abs(scaled) < 1)
+            wrong &= self.named | every
+            if not wrong.any():
+                continue
             row, unit = np.argwhere(wrong)[0]
             kind = next(kind for kind in UNIT_KINDS if self.units.mask(kind)[unit])
-            allowed = {"bernoulli": "0 to 1", "spin": "−1 and +1"}.get(kind)
+            advice = "as the first rows set it: give `visible`, or start with more varied rows."
+            if self.named[unit]:
+                allowed = {"bernoulli": "0 to 1", "spin": "−1 and +1"}.get(kind)
+                advice = f"({allowed}): rescale it, or leave visible='auto'."
             raise InputError(
                 f"Column {labels[self.column[unit]]!r} has the value "
-                f"{cells[row, self.column[unit]]:g}, outside the range of its {kind} unit "
-                + (
-                    f"({allowed}): rescale it, or leave visible='auto'."
-                    if self.named[unit]
-                    else "as the first rows set it: give `visible`, or start with more varied rows."
-                )
+                f"{part[row, self.column[unit]]:g}, outside the range of its {kind} unit {advice}"
             )
 
     def n_impossible(self, cells: np.ndarray) -> np.ndarray:
@@ -246,9 +243,8 @@ class UnitCoding:
             part = scaled[:, span]
             if block.kind == "categorical":
                 grouped = part.reshape(len(part), block.count, block.states) == 0
-                part[:] = np.where(grouped.any(-1, keepdims=True), grouped, np.nan).reshape(
-                    part.shape
-                )
+                seen = grouped.any(-1, keepdims=True)
+                part[:] = np.where(seen, grouped, np.nan).reshape(part.shape)
             else:
                 np.clip(part, *_RANGES.get(block.kind, (-_FAR, _FAR)), out=part)
         return scaled.astype(dtype, copy=False)
@@ -302,10 +298,8 @@ class UnitCoding:
         """The value of ``visible`` that gives these units. It cannot name a rescaled binary one."""
         kinds = np.concatenate([np.full(block.width, block.kind) for block in self.units.blocks])
         rescaled = np.isin(kinds, list(_RANGES)) & ((self.offset != 0) | (self.scale != 1))
-        by_column = dict(
-            zip(self.column[~rescaled].tolist(), kinds[~rescaled].tolist(), strict=True)
-        )
-        named = {i: kind for i, kind in sorted(by_column.items()) if i not in columns.categories}
+        pairs = zip(self.column[~rescaled].tolist(), kinds[~rescaled].tolist(), strict=True)
+        named = {index: kind for index, kind in sorted(pairs) if index not in columns.categories}
         if not rescaled.any() and len(set(named.values())) == 1:
             return next(iter(named.values()))
         return {(columns.headers or range(columns.count))[i]: kind for i, kind in named.items()}

@@ -28,10 +28,8 @@ def read_target(
 ) -> tuple[Values, Spelling]:
     """A column's values and spelling, whatever form the table has it in."""
     source = Source(table[name], known, attached_spellings(table).get(name))
-    given, missing = (
-        text.Settled(reading.decimal, reading.day_first),
-        list(map(str, reading.missing)),
-    )
+    given = text.Settled(reading.decimal, reading.day_first)
+    missing = list(map(str, reading.missing))
     return next(read_columns({name: source}, given, missing))[1:]
 
 
@@ -46,9 +44,8 @@ def infer_task(values: pd.Series, spelling: Spelling) -> str:
     few = values.nunique() <= max(2, min(MAX_INFERRED_CLASSES, len(values) // 5))
     if spelling.kind == "category" or (few and _is_worded(spelling)):
         return "classify"
-    return (
-        "classify" if few and spelling.kind == "number" and (values % 1 == 0).all() else "regress"
-    )
+    are_codes = few and spelling.kind == "number" and (values % 1 == 0).all()
+    return "classify" if are_codes else "regress"
 
 
 def _is_worded(spelling: Spelling) -> bool:
@@ -74,9 +71,9 @@ def read_targets(
     read = {name: read_target(targets, name, None, reading) for name in targets}
     first = next(iter(read.values()))
     task = task or ("regress" if len(read) > 1 else infer_task(as_series(*first), first[1]))
-    if task == "classify" and len(read) > 1:
-        raise InputError("A classifier takes one target.")
     if task == "classify":
+        if len(read) > 1:
+            raise InputError("A classifier takes one target.")
         name = targets.columns[0]
         if _is_worded(first[1]):
             first = read_target(targets, name, Spelling.declared("category"), reading)
