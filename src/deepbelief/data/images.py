@@ -85,11 +85,9 @@ def at_depth(images: np.ndarray, white: int | None) -> np.ndarray:
     own = white_of(images)
     if own is None or white is None or own == white or images.dtype == object:
         return images
-    return (
-        images.astype(np.uint16) * 257
-        if (own, white) == (255, 65535)
-        else images * np.float32(white / own)
-    )
+    if (own, white) == (255, 65535):
+        return images.astype(np.uint16) * 257
+    return images * np.float32(white / own)
 
 
 def _require_room(folder: Path, files: list[Path]) -> None:
@@ -106,9 +104,8 @@ def _require_room(folder: Path, files: list[Path]) -> None:
                 with Image.open(path) as file:
                     pixels.append(file.width * file.height)
                     bands = max(bands, 1 if Image.getmodebase(file.mode) == "L" else 3)
-                    depth = max(
-                        depth, 4 if file.mode in ("I", "F") else 1 + (";16" in _raw_mode(file))
-                    )
+                    own_depth = 4 if file.mode in ("I", "F") else 1 + (";16" in _raw_mode(file))
+                    depth = max(depth, own_depth)
             except Image.DecompressionBombError:
                 pixels.append(2 * (Image.MAX_IMAGE_PIXELS or 0))
         limits.require_within(

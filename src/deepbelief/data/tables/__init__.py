@@ -125,7 +125,8 @@ def _sources(table: RawTable, options: ReadOptions) -> dict[str, Source]:
             raise InputError(table.faults[position - 1])
         # Separators at the ends of lines leave a column with neither name nor values.
         spare = not given and name not in options.expected_names and position > 1
-        if spare and (table.has_header or position == len(table.names)) and _is_blank(column):
+        spare = spare and (table.has_header or position == len(table.names))
+        if spare and (_as_text(column).str.strip() == "").all():
             continue
         if name_key(name) in seen and options.parses(name):
             raise InputError(f"Two columns are named {quoted(name)}; rename or remove one of them.")
@@ -141,10 +142,6 @@ def _as_text(column: pd.Series) -> pd.Series:
     return pd.Series(typed.as_text(typed.as_arrow(column)).fill_null(""), dtype="str")
 
 
-def _is_blank(column: pd.Series) -> bool:
-    return bool((_as_text(column).str.strip() == "").all())
-
-
 def _converted(
     sources: dict[str, Source], options: ReadOptions, semicolons: bool
 ) -> tuple[dict[str, pd.Series], dict[str, Spelling]]:
@@ -158,9 +155,6 @@ def _converted(
     for name, read, spellings[name] in read_columns(sources, given, missing, semicolons):
         del sources[name]
         column = natural(read)
-        values[name] = (
-            storage.series_to_disk(column)
-            if storage.is_large((len(column), len(values)))
-            else column
-        )
+        is_large = storage.is_large((len(column), len(values)))
+        values[name] = storage.series_to_disk(column) if is_large else column
     return values, {name: spellings[name] for name in values if name in spellings}

@@ -58,10 +58,11 @@ class Body:
                 return self.columns(NOTHING_PLAIN)
             if self.is_tidy:
                 raise
-            return (self._tidied() if self.has_quotes else self._quoted()).columns(plain)
+            better = self._tidied() if self.has_quotes else replace(self, has_quotes=True)
+            return better.columns(plain)
         text = [array for index, array in enumerate(arrays) if index not in plain.spellings]
         if not self.has_quotes and any(holds(array, b'"') for array in text):
-            better = self._quoted()
+            better = replace(self, has_quotes=True)
         elif not self.is_tidy and self._has_spaces(text):
             better = self._tidied()
         elif (still_plain := plain.without_codes(arrays)) != plain:
@@ -70,9 +71,6 @@ class Body:
             return arrays, plain
         del arrays, text
         return better.columns(plain)
-
-    def _quoted(self) -> "Body":
-        return replace(self, has_quotes=True)
 
     def _quoting(self) -> tuple[bool, bool]:
         """Whether Arrow will read the cells as they are meant, and whether any spans lines.
@@ -90,10 +88,8 @@ class Body:
             data = np.frombuffer(piece, np.uint8)
             own = data[1 : 1 + min(_LEAST_BLOCK, size - start)]
             quotes = np.flatnonzero(own == ord('"'))
-            if not (
-                edge[data[quotes[inside::2]]].all()
-                and edge[data[quotes[1 - inside :: 2] + 2]].all()
-            ):
+            opening, closing = quotes[inside::2], quotes[1 - inside :: 2]
+            if not (edge[data[opening]].all() and edge[data[closing + 2]].all()):
                 return False, True
             breaks = np.flatnonzero(own - np.uint8(ord("\n")) <= ord("\r") - ord("\n"))
             has_breaks = has_breaks or bool((np.searchsorted(quotes, breaks) % 2 != inside).any())

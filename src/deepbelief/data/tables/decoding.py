@@ -21,6 +21,7 @@ from deepbelief.data.formats import option, reading
 from deepbelief.messages import InputError
 
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+COMPRESSIONS = (*OPENERS, ".zip")
 
 _PIECE_BYTES = 2**20
 
@@ -44,7 +45,7 @@ def open_utf8(path: Path | None, name: str, encoding: str) -> pa.NativeFile:
     with ExitStack() as stack:
         file = sys.stdin.buffer if path is None else stack.enter_context(path.open("rb"))
         stream, size = file, path.stat().st_size if path else 0
-        if path is not None and path.suffix.lower() in (*OPENERS, ".zip"):
+        if path is not None and path.suffix.lower() in COMPRESSIONS:
             stream = stack.enter_context(_decompressed(file, path))
         pieces = _pieces(stream, file, size, name)
         first = next(pieces, b"")

@@ -66,9 +66,8 @@ def _whole_file(file: pa.NativeFile, name: str, separator: str | None) -> Body:
         start, first_line, separator = start + len(first.encode()), 2, separator or declared[1]
     sample = _first(filter(str.strip, lines.lines_of(file, name, start)), len)
     separator = lines.checked_separator(separator) if separator else lines.sniff(sample)
-    return Body(
-        file, name, separator, start, first_line, line_length=max(map(len, sample), default=0)
-    )
+    longest = max(map(len, sample), default=0)
+    return Body(file, name, separator, start, first_line, line_length=longest)
 
 
 def _below_header(

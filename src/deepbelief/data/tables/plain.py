@@ -34,9 +34,8 @@ class PlainColumns:
 
         def is_exact(index: int) -> bool:
             low, high = (end or 0 for end in pc.min_max(arrays[index]).as_py().values())
-            shortest = (
-                10 ** (self.widths[index] - 1) if index in self.widths else -LARGEST_EXACT + 1
-            )
+            width = self.widths.get(index)
+            shortest = 10 ** (width - 1) if width else -LARGEST_EXACT + 1
             return shortest <= low and high < LARGEST_EXACT
 
         kept = {i: each for i, each in self.spellings.items() if each.decimal or is_exact(i)}

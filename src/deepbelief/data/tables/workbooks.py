@@ -126,15 +126,11 @@ def _sheet_parts(path: Path) -> dict[str, str]:
     require_room_to_unpack(path, "save the sheet as CSV or Parquet")
     with reading(path, _WHAT), zipfile.ZipFile(path) as archive:
         links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-        targets = {
-            link.get("Id"): posixpath.join("xl", link.get("Target", "")).lstrip("/")
-            for link in links
-        }
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        targets = {link.get("Id"): link.get("Target", "") for link in links}
         return {
-            sheet.attrib["name"]: targets[link]
-            for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(
-                ".//{*}sheet"
-            )
+            sheet.attrib["name"]: posixpath.join("xl", targets[link]).lstrip("/")
+            for sheet in book.iterfind(".//{*}sheet")
             for key, link in sheet.attrib.items()
             if key.endswith("}id")
         }
@@ -155,9 +151,8 @@ def _require_room(path: Path, part: str | None) -> None:
         return
     most = limits.max_bytes() // 64  # A cell is a Python object, and a record of calamine's.
     stated = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', _part(path, part, 4096))
-    if (
-        stated is None or _column_number(stated[1]) * int(stated[2]) > most
-    ):  # Formatting counts there.
+    # The stated size counts cells that are only formatted, so it may be too large.
+    if stated is None or _column_number(stated[1]) * int(stated[2]) > most:
         cells = re.findall(_CELL, _part(path, part)) or [(b"A", b"1")]
         width = max(map(_column_number, {letters for letters, _ in cells}))
         size = width * max(int(row) for _, row in cells)
@@ -178,9 +173,8 @@ def _uncomputed(path: Path, part: str | None) -> list[tuple[int, int]]:
         return []
     found = list(_FORMULA.finditer(xml))
     # XlsxWriter stores 0 for every value, and asks for them to be computed on opening.
-    zeros = all(each[3] == b"0" for each in found) and b'fullCalcOnLoad="1"' in _part(
-        path, "xl/workbook.xml"
-    )
+    zeros = all(each[3] == b"0" for each in found)
+    zeros = zeros and b'fullCalcOnLoad="1"' in _part(path, "xl/workbook.xml")
     return [
         (int(each[2]) - 1, _column_number(each[1]) - 1)
         for each in found

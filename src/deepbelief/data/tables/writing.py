@@ -2,7 +2,7 @@
 
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,7 +16,7 @@ from deepbelief.coding.cells import typed
 from deepbelief.coding.schema import nested
 from deepbelief.coding.schema.containers import into
 from deepbelief.data.tables import formulas
-from deepbelief.data.tables.decoding import OPENERS
+from deepbelief.data.tables.decoding import COMPRESSIONS, OPENERS
 from deepbelief.data.tables.parquet import SUFFIXES
 from deepbelief.messages import InputError
 
@@ -27,9 +27,9 @@ _CELLS_AT_A_TIME = 2**20
 def _endings(path: Path) -> tuple[str, str]:
     """The format's ending, and the compression's."""
     suffix = path.suffix.lower()
-    return (
-        (Path(path.stem).suffix.lower(), suffix) if suffix in (*OPENERS, ".zip") else (suffix, "")
-    )
+    if suffix in COMPRESSIONS:
+        return Path(path.stem).suffix.lower(), suffix
+    return suffix, ""
 
 
 def is_text(path: Path | None) -> bool:
@@ -55,33 +55,21 @@ def write_table(table: pd.DataFrame, name: Path, file: IO[bytes]) -> None:
         parquet.write_table(into("pyarrow", table), file)
     elif ending == ".npy":
         table = nested.spread(table)
+        arrays = [typed.as_arrow(column) for _, column in table.items()]
         if all(dtype.kind in "biuf" for dtype in table.dtypes):
-            np.save(
-                file, np.column_stack([np.asarray(typed.as_arrow(c)) for _, c in table.items()])
-            )
+            np.save(file, np.column_stack([np.asarray(array) for array in arrays]))
         else:
-            cells = (_as_text(typed.as_arrow(c)) for _, c in table.items())
-            np.save(file, np.column_stack(list(map(np.asarray, cells))).astype(str))
+            np.save(file, np.column_stack([np.asarray(_as_text(a)) for a in arrays]).astype(str))
     else:
-        with _compressing(file, name, compression) as stream:
+        with ExitStack() as stack:
+            if compression == ".zip":
+                archive = stack.enter_context(zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED))
+                member = name.stem if ending else f"{name.stem}.csv"
+                file = stack.enter_context(archive.open(member, "w", force_zip64=True))
+            elif compression:
+                file = stack.enter_context(OPENERS[compression](file, "wb"))
             for piece in as_text(table, _TEXT[ending]):
-                stream.write(piece.encode())
-
-
-@contextmanager
-def _compressing(file: IO[bytes], name: Path, compression: str) -> Iterator[Any]:
-    if compression == ".zip":
-        member = name.stem if _endings(name)[0] else f"{name.stem}.csv"
-        with (
-            zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive,
-            archive.open(member, "w", force_zip64=True) as stream,
-        ):
-            yield stream
-    elif compression:
-        with OPENERS[compression](file, "wb") as stream:
-            yield stream
-    else:
-        yield file
+                file.write(piece.encode())
 
 
 def _as_text(array: Any) -> Any:
@@ -124,10 +112,8 @@ def as_text(
         return pc.if_else(pc.match_substring_regex(text, special), quoted, text)
 
     if table.attrs.get("header", True):
-        yield (
-            separator.join(cells(pa.array(map(str, table.columns), pa.large_string())).to_pylist())
-            + "\n"
-        )
+        names = pa.array(map(str, table.columns), pa.large_string())
+        yield separator.join(cells(names).to_pylist()) + "\n"
     arrays = [cells(typed.as_arrow(column)) for _, column in table.items()]
     step = max(1, _CELLS_AT_A_TIME // len(arrays))
     for start in range(0, len(table), step):
