@@ -8,9 +8,10 @@ the effect of an outlier. Beyond the training range the features stay constant.
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from deepbelief.coding.schema.columns import Columns
 from deepbelief.coding.schema.profile import Profile
@@ -152,7 +153,7 @@ class FeatureCoding:
     def units(self) -> Units:
         return Units.of("bernoulli", len(self.form))
 
-    def encode(self, cells: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
+    def encode(self, cells: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:
         plain = self.shared and len(self.form) == cells.shape[1]
         unscaled = plain and self.start[0] == 0 and self.span[0] == 1
         if unscaled and not np.isnan(cells.max(initial=0)):

@@ -1,9 +1,9 @@
 """Visible units of named kinds as the input of a network, which cannot take a missing cell."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from deepbelief.coding.schema.summary import Summary
 from deepbelief.coding.unit_coding import UnitCoding
@@ -44,7 +44,7 @@ class FilledUnits:
         """The column that each unit reads."""
         return np.concatenate([self.coding.column, self.marked])
 
-    def encode(self, cells: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
+    def encode(self, cells: np.ndarray, dtype: DTypeLike = np.float32) -> np.ndarray:
         values = self.coding.encode(cells, dtype)
         gaps = np.isnan(values)
         columns, first_units = np.unique(self.coding.column, return_index=True)

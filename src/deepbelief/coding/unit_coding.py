@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from deepbelief.coding.schema.columns import Columns
 from deepbelief.coding.schema.summary import Summary
@@ -178,7 +179,7 @@ class UnitCoding:
         unscaled = not (self.offset.any() or self.special) and (self.scale == 1).all()
         return bool(self._in_order and unscaled and not self.units.mask("categorical").any())
 
-    def _scaled(self, cells: np.ndarray, dtype: Any) -> np.ndarray:
+    def _scaled(self, cells: np.ndarray, dtype: DTypeLike) -> np.ndarray:
         if self.is_identity:
             return cells.astype(np.result_type(cells.dtype, dtype))
         values = cells if self._in_order else np.take(cells, self.column, axis=1)
@@ -227,7 +228,9 @@ class UnitCoding:
         first_of_column = np.diff(self.column, prepend=-1) != 0
         return (self._outside(self._scaled(cells, np.float32)) & first_of_column).sum(1)
 
-    def encode(self, cells: np.ndarray, dtype: Any = np.float32, clip: bool = True) -> np.ndarray:
+    def encode(
+        self, cells: np.ndarray, dtype: DTypeLike = np.float32, clip: bool = True
+    ) -> np.ndarray:
         """Units for these cells. An unseen category is missing.
 
         A number outside a binary unit's range is moved to its edge, or without ``clip`` is missing.
@@ -249,7 +252,7 @@ class UnitCoding:
                 np.clip(part, *_RANGES.get(block.kind, (-_FAR, _FAR)), out=part)
         return scaled.astype(dtype, copy=False)
 
-    def view(self, cells: Cells, dtype: Any = np.float32) -> Computed:
+    def view(self, cells: Cells, dtype: DTypeLike = np.float32) -> Computed:
         """``encode``, put off until rows are asked for."""
         return Computed(lambda part: self.encode(part, dtype), self.units.width, cells)
 

@@ -1,13 +1,12 @@
 """Times of day, such as 1:30 PM, and durations, such as 5h 25m or 26:10:00."""
 
 import re
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from deepbelief.coding.cells.shapes import Group, Shapes, any_of
-from deepbelief.coding.cells.spelling import Spelling, render
+from deepbelief.coding.cells.spelling import ArrowArray, Spelling, render
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -113,7 +112,7 @@ def read_times(shapes: Shapes, known: Spelling | None) -> tuple[pa.Array, Spelli
     return pa.array(times.view("m8[us]")), Spelling("time", pattern)
 
 
-def write_times(values: Any, spelling: Spelling) -> pa.Array:
+def write_times(values: ArrowArray, spelling: Spelling) -> pa.Array:
     clock = values.cast(pa.int64()).to_numpy() % DAY
     return render(spelling.pattern or plain_pattern(clock), lambda name: field(name, clock))
 
@@ -167,7 +166,7 @@ def _duration_pattern(groups: list[Group], in_minutes: bool) -> str:
     return group.pattern(names | parts | {"sign": "", "plus": ""})
 
 
-def write_durations(values: Any, spelling: Spelling) -> pa.Array:
+def write_durations(values: ArrowArray, spelling: Spelling) -> pa.Array:
     """Durations without gaps, as text. The pattern's largest unit takes whatever is larger."""
     times = values.cast(pa.int64()).to_numpy()
     pattern = spelling.pattern or "{hours:2}:{minutes:2}:{seconds:2}"
@@ -190,7 +189,7 @@ def from_seconds(seconds: np.ndarray) -> pa.Array:
     return pa.array(times, pa.duration("us"), mask=gaps)
 
 
-def as_seconds(values: Any) -> np.ndarray:
+def as_seconds(values: ArrowArray) -> np.ndarray:
     """Durations, or plain timestamps since 1970, with NaN for nulls."""
     times = values.cast(pa.int64())
     whole, part = np.divmod(times.fill_null(0).to_numpy(), SECOND)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from deepbelief.coding.cells import clocks
 from deepbelief.coding.cells.clocks import DAY, NO_VALUE, SECOND
 from deepbelief.coding.cells.shapes import Group, Shapes, any_of
-from deepbelief.coding.cells.spelling import Spelling, UnsettledError, render
+from deepbelief.coding.cells.spelling import ArrowArray, Spelling, UnsettledError, render
 
 _MONTHS = "January February March April May June July August September October November December"
 _MONTH_NAMES = np.array(_MONTHS.split())
@@ -119,7 +119,9 @@ def _offset_text(minutes: int, colon: str) -> str:
     return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}{colon}{abs(minutes) % 60:02}"
 
 
-def read(shapes: Shapes, known: Spelling | None, day_first: bool | None) -> tuple[Any, Spelling]:
+def read(
+    shapes: Shapes, known: Spelling | None, day_first: bool | None
+) -> tuple[ArrowArray, Spelling]:
     """The cells as timestamps, with nulls for any other.
 
     If some have an offset, the result has the commonest as its zone. Plain times among them are
@@ -160,14 +162,14 @@ def read(shapes: Shapes, known: Spelling | None, day_first: bool | None) -> tupl
     return values, Spelling("date", pattern, day_first=day_first, zone=zone)
 
 
-def in_zone(wall_clock: Any, zone: str | None) -> Any:
+def in_zone(wall_clock: ArrowArray, zone: str | None) -> ArrowArray:
     """Plain times as those of a zone's clocks."""
     if zone is None:
         return wall_clock
     return pc.assume_timezone(wall_clock, zone, ambiguous="earliest", nonexistent="latest")
 
 
-def on_wall_clock(values: Any, zone: str | None) -> Any:
+def on_wall_clock(values: ArrowArray, zone: str | None) -> ArrowArray:
     """What a zone's clocks show at these times. Plain times stay as they are."""
     if values.type.tz is None:
         return values
@@ -198,7 +200,7 @@ def _pattern(groups: list[Group], day_first: bool | None, zoned: bool) -> str:
     )
 
 
-def write(values: Any, spelling: Spelling) -> pa.Array:
+def write(values: ArrowArray, spelling: Spelling) -> pa.Array:
     """Timestamps without gaps, as text."""
     pattern = spelling.pattern
     says_utc = re.search(r"(Z|UTC|GMT)$", pattern, re.IGNORECASE) and values.type.tz

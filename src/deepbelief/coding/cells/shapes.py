@@ -87,7 +87,7 @@ class Group:
     def whole(self, name: str, default: int = 0) -> np.ndarray:
         """The digits of a named part as one whole number, for every cell."""
         digits = self.digits(name)
-        dtype = np.int32 if len(digits) < 9 else np.int64
+        dtype = "i4" if len(digits) < 9 else "i8"
         result = np.full(len(self.rows), 0 if digits else default, dtype)
         for digit in digits:
             result *= 10

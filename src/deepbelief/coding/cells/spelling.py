@@ -15,6 +15,8 @@ from deepbelief.persistence.tags import saved_as
 Kind = Literal["number", "category", "date", "time", "duration"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
+ArrowArray: TypeAlias = pa.Array | pa.ChunkedArray
+
 Values: TypeAlias = Any
 """A column once it is read. Numbers are a float64 array with NaN for gaps. The other kinds are
 Arrow arrays with nulls: text for categories, timestamps for dates, and durations for durations and

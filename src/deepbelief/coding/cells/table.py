@@ -52,20 +52,17 @@ def read_columns(
                     respelled.add(question)
         yield key, values, spelling
     for key, ambiguity in waiting:
-        source, answers, is_new = (
-            sources[key],
-            proofs[ambiguity.question],
-            ambiguity.question in respelled,
-        )
+        source, question = sources[key], ambiguity.question
+        answers, is_new = proofs[question], question in respelled
         if is_new and len(answers) == 1:
             (answer,) = answers
         else:
-            answer = getattr(source.known, ambiguity.question, None)
+            answer = getattr(source.known, question, None)
         # Semicolons come from countries where 1.234 is a whole number.
         guessed = answer is None and ambiguity.mark == "." and not (is_new or semicolons)
         if answer is None and not guessed:
             raise _ambiguous(source.column, ambiguity)
-        settled = given._replace(**{ambiguity.question: "." if guessed else answer})  # type: ignore[arg-type]
+        settled = given._replace(**{question: "." if guessed else answer})  # type: ignore[arg-type]
         values, spelling = _read(source, settled, missing)
         yield key, values, _as_guess(source.column, values, spelling) if guessed else spelling
 

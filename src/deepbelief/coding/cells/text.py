@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from deepbelief.coding.cells import clocks, dates, measures, numbers
 from deepbelief.coding.cells.shapes import Shapes, ends
-from deepbelief.coding.cells.spelling import CellError, Kind, Spelling, Values
+from deepbelief.coding.cells.spelling import ArrowArray, CellError, Kind, Spelling, Values
 from deepbelief.messages import either
 
 _SAMPLE, _MANY_ROWS = 200, 100_000
@@ -39,7 +39,7 @@ class Markers:
         self._suspect = (spaced[:, None] | spaced).ravel()
         self._suspect[ends(self._words)] = True
 
-    def removed_from(self, text: Any) -> Any:
+    def removed_from(self, text: ArrowArray) -> ArrowArray:
         """The text with nulls for these words. Its cells' ends mostly show that it has none."""
         chunks = [
             self._removed(chunk) if self._suspect.take(ends(chunk)).any() else chunk
@@ -63,16 +63,16 @@ class Settled(NamedTuple):
     day_first: bool | None = None
 
 
-def _chunks(text: Any) -> list[pa.LargeStringArray]:
+def _chunks(text: ArrowArray) -> list[pa.LargeStringArray]:
     return [chunk for chunk in getattr(text, "chunks", [text]) if len(chunk)]
 
 
-def filled(text: Any) -> Any:
+def filled(text: ArrowArray) -> ArrowArray:
     """The cells stripped, with nulls for the usual markers of a missing value."""
     return _MISSING.removed_from(text)
 
 
-def _shapes(text: Any) -> Shapes:
+def _shapes(text: ArrowArray) -> Shapes:
     if len(text) > _MANY_ROWS:  # NumPy does the parsing, and cannot use what Arrow has freed.
         pa.default_memory_pool().release_unused()
     return Shapes(_PLACEHOLDERS.removed_from(text).combine_chunks())
@@ -114,7 +114,9 @@ def _attempt(shapes: Shapes, kind: Kind, known: Spelling | None, settled: Settle
     return _Attempt(values, spelling, np.flatnonzero(unread & np.asarray(shapes.text.is_valid())))
 
 
-def read(name: Any, text: Any, known: Spelling | None, settled: Settled) -> tuple[Values, Spelling]:
+def read(
+    name: Any, text: ArrowArray, known: Spelling | None, settled: Settled
+) -> tuple[Values, Spelling]:
     """Read ``filled`` text as the known kind, or else as the kind that it turns out to be."""
     if known is not None and known.kind == "category":
         return _PLACEHOLDERS.removed_from(text) if known.code else text, known
@@ -134,7 +136,7 @@ def read(name: Any, text: Any, known: Spelling | None, settled: Settled) -> tupl
     return text, Spelling("category")
 
 
-def _sample(text: Any) -> Any:
+def _sample(text: ArrowArray) -> ArrowArray:
     """Some filled cells. They are taken a chunk at a time, as Arrow would first join them all."""
     chunks = _chunks(text.drop_null())
     each = -(-_SAMPLE // max(len(chunks), 1))
@@ -143,7 +145,9 @@ def _sample(text: Any) -> Any:
     )
 
 
-def _inferred(name: Any, text: Any, shapes: Shapes, settled: Settled) -> tuple[Values, Spelling]:
+def _inferred(
+    name: Any, text: ArrowArray, shapes: Shapes, settled: Settled
+) -> tuple[Values, Spelling]:
     advice = ", or declare the column a category " + either(
         "(columns= of a model, kinds= of ReadOptions)", "(--category)"
     )

@@ -13,14 +13,14 @@ from pandas.api import types
 
 from deepbelief.coding.cells import clocks, dates, numbers, text
 from deepbelief.coding.cells.categories import category_key, truth
-from deepbelief.coding.cells.spelling import Spelling, Values
+from deepbelief.coding.cells.spelling import ArrowArray, Spelling, Values
 from deepbelief.coding.cells.text import Settled
 from deepbelief.messages import InputError, either, quoted
 
 _TEXT = pa.large_string()
 
 
-def as_arrow(column: pd.Series) -> Any:
+def as_arrow(column: pd.Series) -> ArrowArray:
     """The column as an Arrow array. Objects of several types become text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels, codes = as_arrow(column.cat.categories.to_series()), column.cat.codes.to_numpy()
@@ -77,15 +77,15 @@ def has_arrow_type(column: pd.Series, is_type: Callable[[pa.DataType], bool]) ->
 
 def is_written(column: pd.Series) -> bool:
     """Whether a column holds text or loose objects, and not values of one type."""
-    dtype = column.dtype
-    return isinstance(dtype, pd.StringDtype) or dtype == object or has_arrow_type(column, is_text)
+    is_string = isinstance(column.dtype, pd.StringDtype) or has_arrow_type(column, is_text)
+    return is_string or column.dtype == object
 
 
 def _is_number(type_: pa.DataType) -> bool:
     return pa.types.is_integer(type_) or pa.types.is_floating(type_) or pa.types.is_decimal(type_)
 
 
-def as_text(array: Any) -> Any:
+def as_text(array: ArrowArray) -> ArrowArray:
     """Cells of any Arrow type as plain text."""
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)
@@ -104,7 +104,7 @@ def as_text(array: Any) -> Any:
     return pa.array([None if cell is None else spell(cell) for cell in array.to_pylist()], _TEXT)
 
 
-def _temporal(array: Any) -> tuple[Values, Spelling] | None:
+def _temporal(array: ArrowArray) -> tuple[Values, Spelling] | None:
     type_ = array.type
     if pa.types.is_timestamp(type_) or pa.types.is_date(type_):
         zone = getattr(type_, "tz", None)
@@ -117,7 +117,7 @@ def _temporal(array: Any) -> tuple[Values, Spelling] | None:
     return None
 
 
-def _too_long(array: Any) -> bool:
+def _too_long(array: ArrowArray) -> bool:
     if not (pa.types.is_integer(array.type) or getattr(array.type, "scale", None) == 0):
         return False
     ends = pc.min_max(array).as_py().values()
@@ -160,7 +160,7 @@ def read(
     return text.read(column.name, cells, known, settled)
 
 
-def _without_declared(cells: Any, missing: tuple[str, ...]) -> Any:
+def _without_declared(cells: ArrowArray, missing: tuple[str, ...]) -> ArrowArray:
     """Text, with nulls where it says what was declared to stand for a gap."""
     if not missing:
         return cells
@@ -170,7 +170,7 @@ def _without_declared(cells: Any, missing: tuple[str, ...]) -> Any:
 
 
 def _read_objects(
-    column: pd.Series, cells: Any, known: Spelling | None, settled: Settled
+    column: pd.Series, cells: ArrowArray, known: Spelling | None, settled: Settled
 ) -> tuple[Values, Spelling]:
     """Real numbers among text are right as they are, whatever the text's decimal mark."""
     spelled = [
@@ -189,7 +189,7 @@ def _is_fraction(cell: Any) -> bool:
     return real and "." in str(cell) and not str(cell).endswith(".0")
 
 
-def as_type(values: Values, spelling: Spelling, type_: pa.DataType) -> Any:
+def as_type(values: Values, spelling: Spelling, type_: pa.DataType) -> ArrowArray:
     """Values as an array of this type. Raises ``pyarrow.ArrowException`` if it cannot hold them."""
     if is_text(type_):
         return text.write(values, spelling).cast(type_)

@@ -18,7 +18,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_array
 
 from deepbelief.coding.cells import typed
-from deepbelief.coding.cells.spelling import Spelling, Values
+from deepbelief.coding.cells.spelling import ArrowArray, Spelling, Values
 from deepbelief.coding.schema import limits
 from deepbelief.messages import InputError, input_errors
 from deepbelief.persistence.tags import saved_as
@@ -126,7 +126,7 @@ def into(container: str, frame: pd.DataFrame) -> Any:
     return result.to_native()
 
 
-def _levels(array: Any) -> list[str]:
+def _levels(array: ArrowArray) -> list[str]:
     whole = pa.chunked_array(array).unify_dictionaries().combine_chunks()
     return typed.as_text(whole.dictionary).to_pylist()
 

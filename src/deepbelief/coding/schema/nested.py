@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from deepbelief.coding.cells import typed
+from deepbelief.coding.cells.spelling import ArrowArray
 from deepbelief.messages import InputError, quoted
 
 
@@ -19,7 +20,7 @@ def is_nested(column: pd.Series) -> bool:
     return typed.has_arrow_type(column, pa.types.is_nested)
 
 
-def _children(array: Any) -> dict[str, Any]:
+def _children(array: ArrowArray) -> dict[str, ArrowArray]:
     """Each part under what it adds to the name; none if the array cannot be taken apart."""
     if pa.types.is_struct(array.type):
         return {f".{field.name}": pc.struct_field(array, field.name) for field in array.type}
@@ -31,24 +32,24 @@ def _children(array: Any) -> dict[str, Any]:
     return {f"[{i}]": pc.list_element(array, i) for i in range(lengths[0])}
 
 
-def _leaves(name: str, array: Any) -> Iterator[tuple[str, Any]]:
+def _leaves(name: str, array: ArrowArray) -> Iterator[tuple[str, ArrowArray]]:
     if not (children := _children(array)):
         yield name, array
     for ending, child in children.items():
         yield from _leaves(name + ending, child)
 
 
-def _parts(name: Any, column: pd.Series) -> dict[str, Any]:
+def _parts(name: Any, column: pd.Series) -> dict[str, ArrowArray]:
     """A nested column's parts by their names; none for any other column."""
     return dict(_leaves(str(name), typed.as_arrow(column))) if is_nested(column) else {}
 
 
-def _series(array: Any, like: pd.Series) -> pd.Series:
+def _series(array: ArrowArray, like: pd.Series) -> pd.Series:
     return pd.Series(pd.arrays.ArrowExtensionArray(array), like.index)
 
 
 def _replaced(
-    frame: pd.DataFrame, parts: Callable[[Any, pd.Series], dict[str, Any]]
+    frame: pd.DataFrame, parts: Callable[[Any, pd.Series], dict[str, ArrowArray]]
 ) -> pd.DataFrame:
     """The frame, with the columns for which ``parts`` gives any replaced by those."""
     places = (place for place, dtype in enumerate(frame.dtypes) if dtype.kind in "OV")
@@ -75,7 +76,7 @@ def spread_like(frame: Any, headers: Collection[Any]) -> Any:
         return frame
     absent = [str(name) for name in headers if name not in frame.columns]
 
-    def parts(name: Any, column: pd.Series) -> dict[str, Any]:
+    def parts(name: Any, column: pd.Series) -> dict[str, ArrowArray]:
         wanted = [part for part in absent if re.match(re.escape(str(name)) + r"[.\[]", part)]
         if wanted and column.isna().all():
             return dict.fromkeys(wanted, pa.nulls(len(column)))
@@ -90,7 +91,7 @@ def spread_like(frame: Any, headers: Collection[Any]) -> Any:
 def gathered(apart: pd.DataFrame, whole: pd.DataFrame) -> pd.DataFrame:
     """A copy of ``whole`` with the cells of ``apart``, which is that frame taken apart."""
 
-    def joined(name: str, array: Any) -> Any:
+    def joined(name: str, array: ArrowArray) -> ArrowArray:
         if not (children := _children(array)):
             return pa.chunked_array(typed.as_arrow(apart[name])).combine_chunks()
         parts = [joined(name + ending, child) for ending, child in children.items()]

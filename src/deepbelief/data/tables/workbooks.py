@@ -4,12 +4,11 @@ import posixpath
 import re
 import zipfile
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from deepbelief.coding.cells import typed
 from deepbelief.coding.cells.categories import name_key
@@ -83,8 +82,8 @@ def _texts(cells: np.ndarray) -> list[str]:
 
 def _choose_sheet(
     book: CalamineWorkbook, path: Path, wanted: str | int | None, parts: dict[str, str]
-) -> tuple[str, Any]:
-    def load(name: str) -> Any:
+) -> tuple[str, CalamineSheet]:
+    def load(name: str) -> CalamineSheet:
         _require_room(path, parts.get(name))
         with reading(path, _WHAT):
             return book.get_sheet_by_name(name, load_merged_cells=True)

@@ -4,7 +4,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from pyarrow import parquet
 
 from deepbelief.coding.cells import typed
+from deepbelief.coding.cells.spelling import ArrowArray
 from deepbelief.coding.schema import nested
 from deepbelief.coding.schema.containers import into
 from deepbelief.data.tables import formulas
@@ -72,7 +73,7 @@ def write_table(table: pd.DataFrame, name: Path, file: IO[bytes]) -> None:
                 file.write(piece.encode())
 
 
-def _as_text(array: Any) -> Any:
+def _as_text(array: ArrowArray) -> ArrowArray:
     """Where no other number proves the point, 4.125 becomes 4.1250, lest it be read as 4125."""
     text = typed.as_text(array).fill_null("")
     if not (pa.types.is_floating(array.type) or pa.types.is_decimal(array.type)):
@@ -97,7 +98,7 @@ def as_text(
     # In a single column, anything that could be taken for a separator is quoted.
     special = r'[",;|\t\r\n ]|^$' if alone else rf'["{separator}\r\n]'
 
-    def cells(array: Any) -> Any:
+    def cells(array: ArrowArray) -> ArrowArray:
         is_number = pa.types.is_floating(array.type) or pa.types.is_integer(array.type)
         text = _as_text(array)
         if is_number and not alone:
