@@ -14,6 +14,7 @@ from deepbelief.coding.schema import limits
 from deepbelief.messages import InputError, either, input_errors, listing
 
 
+@input_errors()
 def present(y: Any, n_rows: int, owner: str) -> np.ndarray:
     """The targets as an array with one row for each row of X, and no gaps."""
     if y is None:
@@ -100,6 +101,7 @@ def require_both(X_val: Any, y_val: Any) -> None:
         raise InputError("Give both X_val and y_val, or neither.")
 
 
+@input_errors()
 def weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """One weight for each row; none is negative, and not all are zero."""
     given = np.asarray(1.0 if sample_weight is None else sample_weight, dtype=np.float64)

@@ -1,5 +1,6 @@
 """Read image files, with a class for each subfolder."""
 
+import os
 import re
 import sys
 from importlib.util import find_spec
@@ -60,8 +61,10 @@ def read_images(path: Path) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
         X = np.stack(images)
     else:
         X = np.fromiter(images, dtype=object, count=len(images))
-    labels = None if loose else np.array([file.parts[0] for file in files])
-    return X, labels, [file.as_posix() for file in files]
+    # Arrow refuses a name that is not UTF-8, as those from an old archive may be.
+    names = [os.fsencode(file.as_posix()).decode(errors="backslashreplace") for file in files]
+    labels = None if loose else np.array([name.partition("/")[0] for name in names])
+    return X, labels, names
 
 
 def image_files(folder: Path) -> list[Path]:

@@ -18,6 +18,10 @@ MAX_INFERRED_CLASSES = 30
 
 
 def as_targets(y: np.ndarray) -> pd.DataFrame:
+    if not y.size or y.dtype.kind == "V":
+        raise InputError(
+            f"The labels have the shape {y.shape} and dtype {y.dtype}; store numbers or text."
+        )
     table = pd.DataFrame(y.reshape(len(y), -1))
     names = ["target"] if table.shape[1] == 1 else [f"target{i}" for i in table.columns]
     return table.set_axis(names, axis=1)

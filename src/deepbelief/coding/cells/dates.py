@@ -85,7 +85,7 @@ def _days(group: Group, day_first: bool | None) -> tuple[np.ndarray, np.ndarray]
     if len(group["year"]) == 2:  # Short years turn at 69, as in POSIX.
         year += np.where(year < 69, 2000, 1900).astype(year.dtype)
     if group["name"]:
-        month[:] = _MONTH_NUMBERS[group["name"][:3].lower()]
+        month[:] = _MONTH_NUMBERS[group["name"][:3].casefold()]
     elif group["quarter"]:
         month = 3 * group.whole("quarter") - 2
     valid = (month >= 1) & (month <= 12) & (day >= 1) & (year >= 1)

@@ -40,7 +40,13 @@ def as_arrow(column: pd.Series) -> ArrowArray:
     if isinstance(column.dtype, pd.IntervalDtype) or (column.dtype == object and _is_mixed(column)):
         cells = column.astype(object).map(cell_as_text, na_action="ignore")
         return pa.array(cells, _TEXT, from_pandas=True)
-    return pa.array(column, from_pandas=True)
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise InputError(
+            f"Column {quoted(column.name)} has cells of unlike types or shapes ({error}); give "
+            "them all the same."
+        ) from None
 
 
 def _is_mixed(objects: pd.Series) -> bool:

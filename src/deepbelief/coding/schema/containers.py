@@ -47,7 +47,9 @@ def container_of(X: Any) -> str:
 
 
 def n_rows(X: Any) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X if isinstance(X, list) else np.asarray(X))
+    if hasattr(X, "shape"):
+        return X.shape[0]
+    return len(X if isinstance(X, list | tuple) else np.asarray(X))
 
 
 def select_rows(X: Any, index: np.ndarray) -> Any:

@@ -15,6 +15,7 @@ from deepbelief.coding.schema import limits
 from deepbelief.data.tables import lines
 from deepbelief.data.tables.layout import GAPS, Row
 from deepbelief.data.tables.plain import NOTHING_PLAIN, PlainColumns
+from deepbelief.messages import InputError
 
 _NO_MARK = "\x01"  # As Arrow's decimal mark, this makes any fraction fail.
 _LEAST_BLOCK, _LARGEST_BLOCK = 2**20, 4 * limits.MAX_LINE_BYTES
@@ -56,8 +57,11 @@ class Body:
         except pa.ArrowInvalid as error:
             if plain.spellings and "conversion error" in str(error):
                 return self.columns(NOTHING_PLAIN)
-            if self.is_tidy:
-                raise
+            if self.is_tidy:  # Strict text fails only where a row is longer than a block.
+                raise InputError(
+                    f"{self.name} has a row of over {_LARGEST_BLOCK // 2**20} MiB; check that it "
+                    "is a table."
+                ) from error
             better = self._tidied() if self.has_quotes else replace(self, has_quotes=True)
             return better.columns(plain)
         text = [array for index, array in enumerate(arrays) if index not in plain.spellings]

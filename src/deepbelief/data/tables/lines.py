@@ -30,7 +30,7 @@ def lines_of(file: pa.NativeFile, name: str, start: int = 0) -> Iterator[str]:
 
 def checked_separator(separator: str) -> str:
     separator = _SEPARATOR_NAMES.get(separator, separator)
-    if len(separator) != 1 or separator in '"\r\n':
+    if len(separator) != 1 or separator in '"\r\n\0':
         raise InputError(
             f"{option('separator')} takes one character, 'tab' or 'space', not {separator!r}."
         )

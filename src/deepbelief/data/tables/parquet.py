@@ -13,7 +13,7 @@ from pyarrow import parquet
 from deepbelief.coding.cells import typed
 from deepbelief.coding.schema import containers, limits, nested
 from deepbelief.data.formats import RawTable, reading
-from deepbelief.messages import InputError, listing
+from deepbelief.messages import InputError, listing, quoted
 from deepbelief.rows import storage
 
 SUFFIXES = (".parquet", ".pq")
@@ -51,18 +51,20 @@ def read_parquet(path: Path, spread: bool) -> RawTable:
                 f"{paths[0]} and {each} differ in the columns {listing(sorted(differing))}, so "
                 "they are not one table; name one file."
             )
-    notes = schemas[0].pandas_metadata or {}
-    indices = notes.get("index_columns", [])
+    _require_known_zones(schemas[0], path)
     names = [name for name in schemas[0].names if not containers.is_stored_index(name)]
-    names.sort(key=lambda name: name not in indices)
     limits.require_table(str(path), sum(sizes), len(names), in_memory=False)
     is_large = storage.is_large((sum(sizes), len(names)))
 
-    columns = [
-        pd.Series(np.arange(index["start"], index["stop"], index["step"]), name=index["name"])
-        for index in indices
-        if isinstance(index, dict) and index["name"] is not None and len(paths) == 1
-    ]
+    with reading(path, _WHAT):  # pandas' notes are JSON, which Arrow does not check.
+        notes = schemas[0].pandas_metadata or {}
+        indices = notes.get("index_columns", [])
+        names.sort(key=lambda name: name not in indices)
+        columns = [
+            pd.Series(np.arange(index["start"], index["stop"], index["step"]), name=index["name"])
+            for index in indices
+            if isinstance(index, dict) and index["name"] is not None and len(paths) == 1
+        ]
     columns = [column for column in columns if len(column) == sum(sizes)]
     for some in [[name] for name in names] if is_large else [names]:
         parts = []
@@ -77,6 +79,18 @@ def read_parquet(path: Path, spread: bool) -> RawTable:
     if path.is_dir():
         columns += _partition_columns([each.relative_to(path) for each in paths], sizes, names)
     return RawTable([str(column.name) for column in columns], columns, True)
+
+
+def _require_known_zones(schema: pa.Schema, path: Path) -> None:
+    for field in schema:
+        if getattr(field.type, "tz", None):
+            try:
+                pa.scalar(0, field.type).as_py()
+            except pa.ArrowInvalid:
+                raise InputError(
+                    f"Column {quoted(field.name)} of {path} has the unknown time zone "
+                    f"{quoted(field.type.tz)}; export it in UTC."
+                ) from None
 
 
 def _as_frame(table: pa.Table, notes: dict[str, Any], spread: bool) -> pd.DataFrame:

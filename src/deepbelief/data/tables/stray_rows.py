@@ -14,7 +14,10 @@ _LEAST_ROWS, _ROWS_COMPARED = 5, 1000
 
 
 def refuse_totals(frame: pd.DataFrame, place: Callable[[int], str]) -> None:
-    labels = (name_key(cell).rstrip(":") for cell in frame.iloc[-1])
+    # A date is no label, and pandas cannot give one that its zone puts past the year 9999.
+    dated = [name for name, dtype in frame.dtypes.items() if dtype.kind == "M"]
+    undated = frame.drop(columns=dated) if dated else frame
+    labels = (name_key(cell).rstrip(":") for cell in undated.iloc[-1])
     if len(frame) < 3 or _TOTAL_LABELS.isdisjoint(labels):
         return
     numbers = frame.select_dtypes("number").astype(float)

@@ -104,10 +104,9 @@ def _choose_sheet(
     }
     if not sheets:
         raise InputError(f"{path} shows no sheet of cells; give {option('sheet')} one of {names}.")
-    counts = {
-        name: [sum(cell != "" for cell in row) for row in sheet.to_python(nrows=layout.HEAD_ROWS)]
-        for name, sheet in sheets.items()
-    }
+    with reading(path, _WHAT):
+        heads = {name: sheet.to_python(nrows=layout.HEAD_ROWS) for name, sheet in sheets.items()}
+    counts = {name: [sum(cell != "" for cell in row) for row in heads[name]] for name in sheets}
     # A cover sheet has lines of text, but no rows of several cells.
     tables = [name for name in sheets if sum(count > 1 for count in counts[name]) > 1]
     if len(tables) > 1:
