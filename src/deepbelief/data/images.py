@@ -1,5 +1,6 @@
 """Read image files, with a class for each subfolder."""
 
+import os
 import re
 import sys
 from importlib.util import find_spec
@@ -60,8 +61,10 @@ def read_images(path: Path) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
         X = np.stack(images)
     else:
         X = np.fromiter(images, dtype=object, count=len(images))
-    labels = None if loose else np.array([file.parts[0] for file in files])
-    return X, labels, [file.as_posix() for file in files]
+    # Arrow refuses a name that is not UTF-8, as those from an old archive may be.
+    names = [os.fsencode(file.as_posix()).decode(errors="backslashreplace") for file in files]
+    labels = None if loose else np.array([name.partition("/")[0] for name in names])
+    return X, labels, names
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -85,11 +88,9 @@ def at_depth(images: np.ndarray, white: int | None) -> np.ndarray:
     own = white_of(images)
     if own is None or white is None or own == white or images.dtype == object:
         return images
-    return (
-        images.astype(np.uint16) * 257
-        if (own, white) == (255, 65535)
-        else images * np.float32(white / own)
-    )
+    if (own, white) == (255, 65535):
+        return images.astype(np.uint16) * 257
+    return images * np.float32(white / own)
 
 
 def _require_room(folder: Path, files: list[Path]) -> None:
@@ -106,9 +107,8 @@ def _require_room(folder: Path, files: list[Path]) -> None:
                 with Image.open(path) as file:
                     pixels.append(file.width * file.height)
                     bands = max(bands, 1 if Image.getmodebase(file.mode) == "L" else 3)
-                    depth = max(
-                        depth, 4 if file.mode in ("I", "F") else 1 + (";16" in _raw_mode(file))
-                    )
+                    own_depth = 4 if file.mode in ("I", "F") else 1 + (";16" in _raw_mode(file))
+                    depth = max(depth, own_depth)
             except Image.DecompressionBombError:
                 pixels.append(2 * (Image.MAX_IMAGE_PIXELS or 0))
         limits.require_within(

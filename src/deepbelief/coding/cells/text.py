@@ -1,8 +1,7 @@
 """A column of text as the kind of values that it holds."""
 
 import itertools
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 
 from deepbelief.coding.cells import clocks, dates, measures, numbers
 from deepbelief.coding.cells.shapes import Shapes, ends
-from deepbelief.coding.cells.spelling import CellError, Kind, Spelling, Values
+from deepbelief.coding.cells.spelling import ArrowArray, CellError, Kind, Spelling, Values
 from deepbelief.messages import either
 
 _SAMPLE, _MANY_ROWS = 200, 100_000
@@ -40,7 +39,7 @@ class Markers:
         self._suspect = (spaced[:, None] | spaced).ravel()
         self._suspect[ends(self._words)] = True
 
-    def removed_from(self, text: Any) -> Any:
+    def removed_from(self, text: ArrowArray) -> ArrowArray:
         """The text with nulls for these words. Its cells' ends mostly show that it has none."""
         chunks = [
             self._removed(chunk) if self._suspect.take(ends(chunk)).any() else chunk
@@ -64,16 +63,16 @@ class Settled(NamedTuple):
     day_first: bool | None = None
 
 
-def _chunks(text: Any) -> list[pa.LargeStringArray]:
+def _chunks(text: ArrowArray) -> list[pa.LargeStringArray]:
     return [chunk for chunk in getattr(text, "chunks", [text]) if len(chunk)]
 
 
-def filled(text: Any) -> Any:
+def filled(text: ArrowArray) -> ArrowArray:
     """The cells stripped, with nulls for the usual markers of a missing value."""
     return _MISSING.removed_from(text)
 
 
-def _shapes(text: Any) -> Shapes:
+def _shapes(text: ArrowArray) -> Shapes:
     if len(text) > _MANY_ROWS:  # NumPy does the parsing, and cannot use what Arrow has freed.
         pa.default_memory_pool().release_unused()
     return Shapes(_PLACEHOLDERS.removed_from(text).combine_chunks())
@@ -115,7 +114,9 @@ def _attempt(shapes: Shapes, kind: Kind, known: Spelling | None, settled: Settle
     return _Attempt(values, spelling, np.flatnonzero(unread & np.asarray(shapes.text.is_valid())))
 
 
-def read(name: Any, text: Any, known: Spelling | None, settled: Settled) -> tuple[Values, Spelling]:
+def read(
+    name: Any, text: ArrowArray, known: Spelling | None, settled: Settled
+) -> tuple[Values, Spelling]:
     """Read ``filled`` text as the known kind, or else as the kind that it turns out to be."""
     if known is not None and known.kind == "category":
         return _PLACEHOLDERS.removed_from(text) if known.code else text, known
@@ -128,15 +129,14 @@ def read(name: Any, text: Any, known: Spelling | None, settled: Settled) -> tupl
         if sample.shapes and sample.share(match) < 0.25:
             return text, Spelling("category")
     shapes = _shapes(text)
-    if not shapes.shapes:
-        is_empty = text.null_count == len(text)
-        return (
-            (np.full(len(text), np.nan), Spelling()) if is_empty else (text, Spelling("category"))
-        )
-    return _inferred(name, text, shapes, settled)
+    if shapes.shapes:
+        return _inferred(name, text, shapes, settled)
+    if text.null_count == len(text):
+        return np.full(len(text), np.nan), Spelling()
+    return text, Spelling("category")
 
 
-def _sample(text: Any) -> Any:
+def _sample(text: ArrowArray) -> ArrowArray:
     """Some filled cells. They are taken a chunk at a time, as Arrow would first join them all."""
     chunks = _chunks(text.drop_null())
     each = -(-_SAMPLE // max(len(chunks), 1))
@@ -145,7 +145,9 @@ def _sample(text: Any) -> Any:
     )
 
 
-def _inferred(name: Any, text: Any, shapes: Shapes, settled: Settled) -> tuple[Values, Spelling]:
+def _inferred(
+    name: Any, text: ArrowArray, shapes: Shapes, settled: Settled
+) -> tuple[Values, Spelling]:
     advice = ", or declare the column a category " + either(
         "(columns= of a model, kinds= of ReadOptions)", "(--category)"
     )
@@ -156,7 +158,13 @@ def _inferred(name: Any, text: Any, shapes: Shapes, settled: Settled) -> tuple[V
         del groups
         return _required(name, shapes, _attempt(shapes, "number", None, settled), advice)
     attempts = []
-    for attempt in _plausible(shapes, settled):
+    for kind, match in _MATCHERS.items():
+        if shapes.share(match) < 0.5:
+            continue
+        attempt = _attempt(shapes, kind, None, settled)
+        unit = attempt.spelling.unit or ""
+        if kind == "number" and not (measures.is_familiar(unit) or _is_varied(shapes)):
+            continue  # 3G, 4G and 5G are names.
         if not attempt.odd.size:
             return attempt.values, attempt.spelling
         attempts.append(attempt)
@@ -168,17 +176,6 @@ def _inferred(name: Any, text: Any, shapes: Shapes, settled: Settled) -> tuple[V
     # "10+ years" among "2 years" is no mistake, and a few categories lose nothing.
     stray = shapes.text[best.odd[0]].as_py() if _is_varied(shapes) else ""
     return text, Spelling("category", stray=stray)
-
-
-def _plausible(shapes: Shapes, settled: Settled) -> Iterator[_Attempt]:
-    for kind, match in _MATCHERS.items():
-        if shapes.share(match) < 0.5:
-            continue
-        attempt = _attempt(shapes, kind, None, settled)
-        unit = attempt.spelling.unit or ""
-        # 3G, 4G and 5G are names.
-        if kind != "number" or measures.is_familiar(unit) or _is_varied(shapes):
-            yield attempt
 
 
 def _is_varied(shapes: Shapes) -> bool:
@@ -208,10 +205,3 @@ def write(values: Values, spelling: Spelling) -> pa.Array:
         present = pa.chunked_array(values.drop_null()).combine_chunks()
         text = writers.get(spelling.kind, clocks.write_durations)(present, spelling)
     return text.take(pa.array(np.cumsum(~gaps) - 1, mask=gaps))
-
-
-def merged(found: Spelling, known: Spelling) -> Spelling:
-    """How to write into a column that was read as ``found``: as it does, else as ``known``."""
-    if not found.pattern:
-        return known
-    return replace(found, decimal=found.decimal or known.decimal)

@@ -1,5 +1,6 @@
 """A column of any dtype as values, and values as a column of a given Arrow type."""
 
+from collections.abc import Callable
 from decimal import Decimal
 from numbers import Number
 from typing import Any
@@ -12,14 +13,14 @@ from pandas.api import types
 
 from deepbelief.coding.cells import clocks, dates, numbers, text
 from deepbelief.coding.cells.categories import category_key, truth
-from deepbelief.coding.cells.spelling import Spelling, Values
+from deepbelief.coding.cells.spelling import ArrowArray, Spelling, Values
 from deepbelief.coding.cells.text import Settled
 from deepbelief.messages import InputError, either, quoted
 
 _TEXT = pa.large_string()
 
 
-def as_arrow(column: pd.Series) -> Any:
+def as_arrow(column: pd.Series) -> ArrowArray:
     """The column as an Arrow array. Objects of several types become text."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels, codes = as_arrow(column.cat.categories.to_series()), column.cat.codes.to_numpy()
@@ -39,7 +40,13 @@ def as_arrow(column: pd.Series) -> Any:
     if isinstance(column.dtype, pd.IntervalDtype) or (column.dtype == object and _is_mixed(column)):
         cells = column.astype(object).map(cell_as_text, na_action="ignore")
         return pa.array(cells, _TEXT, from_pandas=True)
-    return pa.array(column, from_pandas=True)
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise InputError(
+            f"Column {quoted(column.name)} has cells of unlike types or shapes ({error}); give "
+            "them all the same."
+        ) from None
 
 
 def _is_mixed(objects: pd.Series) -> bool:
@@ -69,27 +76,30 @@ def is_text(type_: pa.DataType) -> bool:
     return type_ in (pa.string(), _TEXT, pa.string_view())
 
 
+def has_arrow_type(column: pd.Series, is_type: Callable[[pa.DataType], bool]) -> bool:
+    """Whether Arrow holds the column, in a type that passes this test."""
+    return isinstance(column.dtype, pd.ArrowDtype) and is_type(column.dtype.pyarrow_dtype)
+
+
 def is_written(column: pd.Series) -> bool:
     """Whether a column holds text or loose objects, and not values of one type."""
-    if isinstance(column.dtype, pd.ArrowDtype):
-        return is_text(column.dtype.pyarrow_dtype)
-    return isinstance(column.dtype, pd.StringDtype) or column.dtype == object
+    is_string = isinstance(column.dtype, pd.StringDtype) or has_arrow_type(column, is_text)
+    return is_string or column.dtype == object
 
 
 def _is_number(type_: pa.DataType) -> bool:
     return pa.types.is_integer(type_) or pa.types.is_floating(type_) or pa.types.is_decimal(type_)
 
 
-def as_text(array: Any) -> Any:
+def as_text(array: ArrowArray) -> ArrowArray:
     """Cells of any Arrow type as plain text."""
     if pa.types.is_dictionary(array.type):
         array = array.cast(array.type.value_type)
     if pa.types.is_boolean(array.type):
         return pc.if_else(array, "True", "False").cast(_TEXT)
     if pa.types.is_floating(array.type):  # Arrow would write 123456789012 with an exponent.
-        whole = pc.and_(
-            pc.equal(pc.floor(wide := array.cast("f8")), wide), pc.less(pc.abs(wide), 1e18)
-        )
+        wide = array.cast(pa.float64())
+        whole = pc.and_(pc.equal(pc.floor(wide), wide), pc.less(pc.abs(wide), 1e18))
         digits = pc.if_else(whole, wide, None).cast(pa.int64(), safe=False).cast(_TEXT)
         return pc.coalesce(digits, (wide if array.type == pa.float16() else array).cast(_TEXT))
     if (found := _temporal(array)) is not None:
@@ -100,7 +110,7 @@ def as_text(array: Any) -> Any:
     return pa.array([None if cell is None else spell(cell) for cell in array.to_pylist()], _TEXT)
 
 
-def _temporal(array: Any) -> tuple[Values, Spelling] | None:
+def _temporal(array: ArrowArray) -> tuple[Values, Spelling] | None:
     type_ = array.type
     if pa.types.is_timestamp(type_) or pa.types.is_date(type_):
         zone = getattr(type_, "tz", None)
@@ -113,7 +123,7 @@ def _temporal(array: Any) -> tuple[Values, Spelling] | None:
     return None
 
 
-def _too_long(array: Any) -> bool:
+def _too_long(array: ArrowArray) -> bool:
     if not (pa.types.is_integer(array.type) or getattr(array.type, "scale", None) == 0):
         return False
     ends = pc.min_max(array).as_py().values()
@@ -156,18 +166,17 @@ def read(
     return text.read(column.name, cells, known, settled)
 
 
-def _without_declared(cells: Any, missing: tuple[str, ...]) -> Any:
+def _without_declared(cells: ArrowArray, missing: tuple[str, ...]) -> ArrowArray:
     """Text, with nulls where it says what was declared to stand for a gap."""
     if not missing:
         return cells
     keys, distinct = set(map(category_key, missing)), pc.unique(cells).drop_null().to_pylist()
-    return text.Markers([word for word in distinct if category_key(word) in keys]).removed_from(
-        cells
-    )
+    declared = [word for word in distinct if category_key(word) in keys]
+    return text.Markers(declared).removed_from(cells)
 
 
 def _read_objects(
-    column: pd.Series, cells: Any, known: Spelling | None, settled: Settled
+    column: pd.Series, cells: ArrowArray, known: Spelling | None, settled: Settled
 ) -> tuple[Values, Spelling]:
     """Real numbers among text are right as they are, whatever the text's decimal mark."""
     spelled = [
@@ -186,7 +195,7 @@ def _is_fraction(cell: Any) -> bool:
     return real and "." in str(cell) and not str(cell).endswith(".0")
 
 
-def as_type(values: Values, spelling: Spelling, type_: pa.DataType) -> Any:
+def as_type(values: Values, spelling: Spelling, type_: pa.DataType) -> ArrowArray:
     """Values as an array of this type. Raises ``pyarrow.ArrowException`` if it cannot hold them."""
     if is_text(type_):
         return text.write(values, spelling).cast(type_)
