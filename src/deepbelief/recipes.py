@@ -12,9 +12,11 @@ from typing import Any
 from sklearn.base import clone
 
 from deepbelief.estimators.boltzmann.autoencoder import DenoisingAutoencoder
+from deepbelief.estimators.boltzmann.layer import LAYER
 from deepbelief.estimators.boltzmann.rbm import RBM
 from deepbelief.estimators.density.made import MADE
 from deepbelief.estimators.density.nade import NADE
+from deepbelief.estimators.parameters import whole
 from deepbelief.estimators.supervised.classifier import DBNClassifier
 from deepbelief.estimators.topics.supdocnade import SupDocNADEClassifier
 from deepbelief.estimators.wrappers.prior_knowledge import PriorKnowledgeClassifier
@@ -135,9 +137,9 @@ def get(name: str, **overrides: Any) -> Any:
     """
     if name in _AUTOENCODER_PAPER:
         shared = {key: overrides[key] for key in ("batch_size", "n_epochs") if key in overrides}
-        model = _autoencoder_paper(
-            name, **{k: int(v) for k, v in shared.items() if isinstance(v, Integral)}
-        )
+        # A wrong value is left to the estimator's own check.
+        valid = {key: int(value) for key, value in shared.items() if whole(0).accepts(value)}
+        model = _autoencoder_paper(name, **valid)
     elif name in _OTHERS:
         model = _OTHERS[name]()
     else:
@@ -145,25 +147,34 @@ def get(name: str, **overrides: Any) -> Any:
     return configure(model, **overrides)
 
 
-@input_errors()
 def configure(model: Any, **overrides: Any) -> Any:
     """``set_params``, with the shorthands that ``get`` describes."""
     network, own = model, overrides
     if isinstance(model, PriorKnowledgeClassifier):
         outer = [key for key in own if key in model.get_params(deep=False) or "prior_" in key]
-        model.set_params(**{key: own[key] for key in outer})
+        _set_params(model, {key: own[key] for key in outer})
         network = model.estimator = DBNClassifier() if model.estimator is None else model.estimator
         own = {key.removeprefix("estimator__"): own[key] for key in own if key not in outer}
     if isinstance(own.get("layers"), list | tuple) and isinstance(network, DBNClassifier):
         own = own | {"layers": _resized(network, own["layers"])}
-    network.set_params(**own)
+    _set_params(network, own)
     return model
+
+
+@input_errors()
+def _set_params(model: Any, values: dict[str, Any]) -> None:
+    try:
+        model.set_params(**values)
+    except AttributeError as error:  # scikit-learn takes the a in any name a__b for an estimator.
+        if error.name != "set_params":
+            raise
+        raise InputError(f"{error.obj!r} is no estimator, so it takes no parameters.") from None
 
 
 def _resized(network: DBNClassifier, layers: list[Any]) -> list[Any]:
     """The layers, with each width turned into a copy of the recipe's layer at that height."""
     known = [network.grow_layer] if isinstance(network.layers, str) else network.layers
-    if any(isinstance(layer, Integral) for layer in known):
+    if not (known and isinstance(known, list | tuple) and all(map(LAYER.accepts, known))):
         return layers
     return [
         clone(known[min(index, len(known) - 1)]).set_params(n_components=layer)

@@ -45,6 +45,11 @@ def find_column(table: Iterable[str], wanted: str) -> str:
     return names[position - (position > 0)]
 
 
+def find_columns(table: Iterable[str], wanted: Iterable[str]) -> list[str]:
+    """The columns that these stand for. One that is named twice counts once."""
+    return list(dict.fromkeys(find_column(table, name) for name in wanted))
+
+
 def read_labels(source: str, reading: ReadOptions) -> pd.DataFrame:
     options = replace(reading, kinds={}, only=None, raw=(), sheet=None)
     labels = load_as("written", source, "train", options).X
@@ -185,7 +190,7 @@ def read_rows(
     else:
         if not target and not set(map(name_key, wanted)) <= set(map(name_key, table.columns)):
             wanted = []  # The file lacks the targets of training, which only some commands need.
-        carried, wanted = ([find_column(table, name) for name in part] for part in (keep, wanted))
+        carried, wanted = find_columns(table, keep), find_columns(table, wanted)
         given, kept = table[wanted] if wanted else given, {name: table[name] for name in carried}
         if options.only is None:
             table = table.drop(columns=[*carried, *wanted])

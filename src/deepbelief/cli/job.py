@@ -92,7 +92,7 @@ class Job:
             prior=prior,
             unlabeled=self.unlabeled,
         )
-        estimator = self.estimator(rows, **more)
+        estimator = self.estimator(rows, more)
         if rows.prior is not None and not has_fit_parameter(estimator, "prior"):
             raise InputError("--prior needs --model prior, or the recipe rpk or dpk.")
         if not has_fit_parameter(estimator, "X_unlabeled"):
@@ -105,7 +105,7 @@ class Job:
             )
         return rows, estimator
 
-    def estimator(self, rows: Any, **more: Any) -> Any:
+    def estimator(self, rows: Any, more: dict[str, Any]) -> Any:
         """The model for these rows, with the --set parameters and ``more``."""
         from deepbelief.cli import settings
 
@@ -113,9 +113,7 @@ class Job:
         parameters |= self.parameters | more
         if (columns := _columns(rows, parameters)) is not None:
             parameters["columns"] = columns
-        estimator = settings.build(self.model, self.recipe, rows.task, parameters)
-        estimator.check_savable()
-        return estimator
+        return settings.build(self.model, self.recipe, rows.task, parameters)
 
     def save(self, estimator: Any, rows: Any, output: Destination) -> None:
         from deepbelief.persistence import archive

@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from deepbelief import recipes, registry
+from deepbelief.estimators.base import Model
 from deepbelief.messages import InputError
 
 _WORDS = {"true": True, "false": False, "none": None}
@@ -24,19 +25,21 @@ def _value(node: ast.expr) -> Any:
     return ast.literal_eval(node)
 
 
-def parse(settings: list[str]) -> dict[str, Any]:
+def parse(settings: list[str], option: str = "--set") -> dict[str, Any]:
     """Parameters from NAME=VALUE texts. What is not a Python literal is taken as text."""
     parameters = {}
     for setting in settings:
         name, equals, text = (part.strip() for part in setting.partition("="))
         if not (name and equals):
-            raise InputError(f"--set takes NAME=VALUE, not {setting!r}.")
+            raise InputError(f"{option} takes NAME=VALUE, not {setting!r}.")
+        if name in ("model", "name", "self"):  # They would collide with the calls' own arguments.
+            raise InputError(f"There is no parameter {name!r}; use --model or --recipe.")
         try:
             value = _value(ast.parse(text, mode="eval").body)
         except (SyntaxError, ValueError):
             value = text
         except TypeError as error:
-            raise InputError(f"--set {setting}: {error}.") from None
+            raise InputError(f"{option} {setting}: {error}.") from None
         is_one_layer = name.endswith("layers") and not isinstance(value, list | str)
         parameters[name] = [value] if is_one_layer else value
     return parameters
@@ -53,7 +56,7 @@ def is_supervised(model: str | None, recipe: str | None) -> bool | None:
 
 
 def build(model: str | None, recipe: str | None, task: Any, parameters: dict[str, Any]) -> Any:
-    """The estimator, unfitted. ``task`` is "classify", "regress" or None."""
+    """The estimator, checked and unfitted. ``task`` is "classify", "regress" or None."""
     if recipe:
         estimator = recipes.get(recipe, **parameters)
     else:
@@ -65,4 +68,8 @@ def build(model: str | None, recipe: str | None, task: Any, parameters: dict[str
             f"{recipe or model} is a classifier, but the target was read as a number to regress "
             "on; add --task classify if its values are classes."
         )
+    for part in (estimator, *estimator.get_params(deep=False).values()):
+        if isinstance(part, Model):
+            part.check_parameters()
+    estimator.check_savable()
     return estimator

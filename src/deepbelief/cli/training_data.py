@@ -63,19 +63,13 @@ def read(
     forced: dict[str, Any] = dict.fromkeys(target, "category") if task == "classify" else {}
     options = replace(reading, kinds=forced | kinds, raw=drop)
     dataset = load_as(
-        "typed",
-        data,
-        "train",
-        options,
-        keep_text=lambda names: [inputs.find_column(names, name) for name in target],
+        "typed", data, "train", options, keep_text=lambda names: inputs.find_columns(names, target)
     )
     result = TrainingData(dataset.X)
     targets = None if dataset.y is None else as_targets(dataset.y)
     if isinstance(dataset.X, pd.DataFrame):
         table = dataset.X
-        target, drop = (
-            [inputs.find_column(table, name) for name in part] for part in (target, drop)
-        )
+        target, drop = inputs.find_columns(table, target), inputs.find_columns(table, drop)
         result.X = table.drop(columns=[*target, *drop])
         result.kinds = {inputs.find_column(table, name): kind for name, kind in kinds.items()}
         if result.X.shape[1] > 1:

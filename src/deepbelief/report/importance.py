@@ -23,8 +23,8 @@ from deepbelief.estimators.protocols import (
 from deepbelief.messages import data_warnings
 from deepbelief.report.drawing import axes, bars, colorbar
 from deepbelief.report.inputs import image_shape, require, some_rows
-from deepbelief.report.predictions import numeric_targets
 from deepbelief.rows.views import BLOCK_CELLS
+from deepbelief.selection.evaluation import numeric_targets
 
 _MOST_GROUPS, _MOST_BARS, _MOST_PATCHES_A_SIDE = 64, 15, 14
 _CELLS_A_TRIAL = 2**17

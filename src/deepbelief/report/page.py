@@ -88,6 +88,8 @@ def _summary(model: Any) -> Iterator[tuple[str, Any]]:
         yield "Classifier", type(network).__name__
     if columns := columns_of(model):
         yield "Input", " × ".join(map(str, columns.row_shape)) or _count(columns.count, "column")
+    elif "n_features_in_" in vars(model):  # Another library's classifier, within a wrapper.
+        yield "Input", _count(model.n_features_in_, "column")
     if widths := overview_of(network).widths:
         yield "Hidden units", " → ".join(f"{width:,}" for width in widths)
     yield from {**model.overview().counts, **overview_of(network).counts}.items()

@@ -10,6 +10,7 @@ from deepbelief.coding import targets
 from deepbelief.messages import InputError
 from deepbelief.report.drawing import BLUE, GREY, axes, literal
 from deepbelief.report.inputs import require, some_rows
+from deepbelief.selection.evaluation import numeric_targets
 
 MOST_PREDICTED = 20_000
 _MOST_CLASSES, _MOST_POINTS = 15, 2000
@@ -63,15 +64,6 @@ def plot_confusion_matrix(model: Any, X: Any, y: Any, *, ax: Axes | None = None)
     ax.set(xlabel="Predicted", ylabel=f"Actual{part}", frame_on=False)
     ax.tick_params(length=0)
     return ax
-
-
-def numeric_targets(model: Any, y: Any, predicted: np.ndarray) -> np.ndarray:
-    """The targets as numbers, of shape (n_samples, n_targets)."""
-    y = targets.numbers(y, len(predicted), type(model).__name__).reshape(len(predicted), -1)
-    if y.size != predicted.size:
-        count = predicted.size // len(predicted)
-        raise InputError(f"y has {y.shape[1]} targets, but the model predicts {count}.")
-    return y
 
 
 def plot_predicted(model: Any, X: Any, y: Any, *, target: int = 0, ax: Axes | None = None) -> Axes:

@@ -2,22 +2,21 @@
 
 import os
 import tempfile
-import warnings
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from joblib import parallel_config
-from sklearn.base import is_classifier
-from sklearn.exceptions import FitFailedWarning
-from sklearn.model_selection import GridSearchCV, KFold, ParameterGrid, StratifiedKFold
-from sklearn.pipeline import Pipeline
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils.parallel import Parallel, delayed
 
 from deepbelief.estimators.boltzmann.layer import LayerModel
-from deepbelief.messages import DataWarning, InputError
-from deepbelief.selection.evaluation import require_score
+from deepbelief.messages import InputError, data_warnings
+from deepbelief.selection.evaluation import Fold, folds, rows_of
 
 _CONNECTION_SECONDS = 20
 
@@ -63,9 +62,14 @@ def workers(n_jobs: int, scheduler: str | None) -> Iterator[None]:
         return
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
         from joblib._dask import DaskDistributedBackend
     except ImportError:
         raise ImportError("A scheduler needs Dask: install deepbelief's extra 'dask'.") from None
+    try:
+        get_address_host_port(scheduler)
+    except ValueError:
+        raise InputError(f"A scheduler's address is tcp://HOST:PORT, not {scheduler!r}.") from None
 
     class Remote(DaskDistributedBackend):
         def effective_n_jobs(self, n_jobs: int) -> int:
@@ -78,39 +82,49 @@ def workers(n_jobs: int, scheduler: str | None) -> Iterator[None]:
             yield
 
 
-def compare(candidates: list[Any], X: Any, y: Any, n_folds: int, **fit_options: Any) -> Any:
+class _Outcome(NamedTuple):
+    """Of one candidate on one fold."""
+
+    score: float
+    seconds: float  # of training
+    failure: str | None = None
+
+
+def _try(candidate: Any, X: Any, y: Any, fold: Fold, fit_options: dict[str, Any]) -> _Outcome:
+    """Settings that diverge or do not suit the rows get no score. Any other error is a bug."""
+    fitting, testing = fold
+    start = time.perf_counter()
+    try:
+        with data_warnings(0):  # The final fit gives the warning, and for all rows.
+            model = clone(candidate).fit(*rows_of(fitting, X, y), **fit_options)
+            seconds = time.perf_counter() - start
+            return _Outcome(model.score(*rows_of(testing, X, y)), seconds)
+    except (InputError, MemoryError) as error:
+        return _Outcome(np.nan, time.perf_counter() - start, str(error) or "Out of memory.")
+
+
+def compare(
+    candidates: list[Any], X: Any, y: Any, n_folds: int, **fit_options: Any
+) -> pd.DataFrame:
     """Each estimator's ``score`` over the same shuffled folds; NaN where its training failed."""
-    for candidate in candidates:
-        candidate.check_parameters()
-    require_score(candidates[0])
-    kind = StratifiedKFold if is_classifier(candidates[0]) else KFold
-    # As a pipeline's one step, whole estimators are the values, with all that a recipe gave them.
-    search = GridSearchCV(
-        Pipeline([("model", candidates[0])]),
-        {"model": candidates},
-        cv=kind(n_folds, shuffle=True, random_state=0),
-        refit=False,
+    splits = folds(candidates[0], X, n_folds, y if is_classifier(candidates[0]) else None)
+    outcomes = Parallel()(
+        delayed(_try)(model, X, y, fold, fit_options) for model in candidates for fold in splits
     )
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FitFailedWarning)
-        warnings.simplefilter("ignore", DataWarning)  # The final fit gives it, and for all rows.
-        warnings.filterwarnings("ignore", "One or more of the test scores")
-        try:
-            search.fit(X, y, **{f"model__{name}": value for name, value in fit_options.items()})
-        except ValueError as error:  # When every fit fails, its last line is the last fit's error.
-            raise InputError(f"No trial succeeded. {str(error).strip().splitlines()[-1]}") from None
-    results = search.cv_results_
-    if np.isnan(results["mean_test_score"]).all():
-        raise InputError("No trial has a score in every fold; try lower rates or fewer folds.")
-    return results
+    failures = [outcome.failure for outcome in outcomes if outcome.failure]
+    if len(failures) == len(outcomes):
+        raise InputError(f"No trial succeeded. {failures[-1]}")
+    scores = np.reshape([outcome.score for outcome in outcomes], (-1, n_folds))
+    seconds = np.reshape([outcome.seconds for outcome in outcomes], (-1, n_folds))
+    if np.isnan(scores.mean(1)).all():
+        reason = failures[-1] if failures else "Try lower rates or fewer folds."
+        raise InputError(f"No trial has a score in every fold. {reason}")
+    return pd.DataFrame(
+        {"score": scores.mean(1), "score_std": scores.std(1), "seconds": seconds.mean(1)}
+    )
 
 
-def ranking(trials: list[dict], results: Any) -> pd.DataFrame:
+def ranking(trials: list[dict], scores: pd.DataFrame) -> pd.DataFrame:
     """A row for each trial, the best first. The index is the trial's position."""
     table = pd.DataFrame([{name: str(value) for name, value in t.items()} for t in trials])
-    table = table.assign(
-        score=results["mean_test_score"],
-        score_std=results["std_test_score"],
-        seconds=results["mean_fit_time"],
-    )
-    return table.sort_values("score", ascending=False, kind="stable")
+    return table.join(scores).sort_values("score", ascending=False, kind="stable")

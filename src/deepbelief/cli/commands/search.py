@@ -44,15 +44,16 @@ def search(
     from deepbelief.data.tables.writing import require_format
     from deepbelief.selection import search as searching
 
+    model_file = Destination.checked(output, force, *job.inputs)
     table = table or output.with_suffix(".trials.csv")
-    model_file, table_file = (Destination.checked(p, force, *job.inputs) for p in (output, table))
+    table_file = Destination.checked(table, force, *job.inputs)
     require_format(table)
     if table.resolve() == output.resolve():
         raise InputError("The table and the model need different files.")
     fixed = job.parameters
     grid: dict[str, list[Any]] = {}
     for option in options or ():
-        ((name, value),) = settings.parse([option]).items()
+        ((name, value),) = settings.parse([option], "--try").items()
         if name in fixed:
             raise InputError(f"{name} is given by both --set and --try; keep one.")
         grid.setdefault(name, []).append(value)
@@ -61,14 +62,14 @@ def search(
         rows, estimator = job.prepare(reading)
         grid = grid or {k: v for k, v in searching.usual_grid(estimator).items() if k not in fixed}
         chosen = searching.combinations(grid, trials, job.seed)
-        candidates = [job.estimator(rows, **trial, verbose=False) for trial in chosen]
+        candidates = [job.estimator(rows, trial | {"verbose": False}) for trial in chosen]
         job.say(f"Trying {len(chosen)} settings over {cv} folds.")
         scores = searching.compare(candidates, rows.X, rows.y, cv, **rows.extras)
     ranking = searching.ranking(chosen, scores)
     for line in aligned([list(ranking), *ranking.head(10).round(4).astype(object).map(str).values]):
         job.say(line)
     try:  # Neither result is lost if the other cannot be written.
-        best = job.estimator(rows, **chosen[ranking.index[0]])
+        best = job.estimator(rows, chosen[ranking.index[0]])
         job.save(best.fit(rows.X, rows.y, **rows.extras), rows, model_file)
     finally:
         results.write(ranking, table_file)
