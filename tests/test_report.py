@@ -258,3 +258,9 @@ def test_refusals(classifier, rbm, table):
             call()
     with pytest.raises(NotFittedError):
         report.html_report(db.RBM())
+
+
+def test_a_model_without_hidden_units_has_a_page_without_filters():
+    model = db.MADE(0, **QUICK).fit(DIGITS[:, 3] > 8)
+    pictures = Page(report.html_report(model)).pictures
+    assert "Samples" in pictures and "Filters" not in pictures

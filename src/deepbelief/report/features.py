@@ -60,7 +60,7 @@ def plot_filters(model: Any, *, n_filters: int = 48, ax: Axes | None = None) -> 
     whole(1).check("n_filters", n_filters, "plot_filters")
     model = inner(model)
     weights = overview_of(model).filters
-    require(weights is not None, model, "has no filters")
+    require(weights is not None and len(weights), model, "has no filters")
     weights, ax = np.asarray(weights), axes(ax)
     if not isinstance(model, HasColumns):
         image = ax.imshow(weights[:n_filters], cmap="Blues", aspect="auto")
