@@ -33,10 +33,6 @@ def plot_learning_curves(
     metric : {"loss", "error"}, default="loss"
         Only classifiers record an error.
     ax : Axes, default=None
-
-    Returns
-    -------
-    Axes
     """
     known = phases(model)
     require(known, model, "has no learning curves")
@@ -49,12 +45,10 @@ def plot_learning_curves(
     ax = axes(ax)
     handles: dict[str, Any] = {}
     runs = table.groupby("phase", sort=False)
+    alpha = 1 if len(runs) == 1 else 0.65
     curves = [("training", metric, BLUE), ("validation", f"validation_{metric}", ORANGE)]
     for _, run in runs:
-        style: dict[str, Any] = {
-            "alpha": 1 if len(runs) == 1 else 0.65,
-            "marker": "." if len(run) < 4 else "",
-        }
+        style: dict[str, Any] = {"alpha": alpha, "marker": "." if len(run) < 4 else ""}
         for label, key, color in curves:
             if key in run:
                 (handles[label],) = ax.plot(run["epoch"], run[key], color=color, **style)

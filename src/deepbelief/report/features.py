@@ -52,10 +52,6 @@ def plot_filters(model: Any, *, n_filters: int = 48, ax: Axes | None = None) -> 
     n_filters : int, default=48
         The most units to show; for a topic model, no more than 12.
     ax : Axes, default=None
-
-    Returns
-    -------
-    Axes
     """
     whole(1).check("n_filters", n_filters, "plot_filters")
     model = inner(model)
@@ -124,9 +120,8 @@ def _scatter_classes(ax: Axes, points: np.ndarray, y: np.ndarray, style: dict[st
     ]
     labels = [literal(name, 16) for name in names[common]]
     if crowded:
-        handles.append(
-            ax.scatter(*points[~np.isin(codes, common)].T, color=GREY, zorder=0, **style)
-        )
+        others = points[~np.isin(codes, common)]
+        handles.append(ax.scatter(*others.T, color=GREY, zorder=0, **style))
         labels.append(f"{len(names) - len(common)} others")
     place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "handletextpad": 0.1}
     legend(ax, handles, labels, markerscale=1.6, **place)
@@ -148,10 +143,6 @@ def plot_features(
         Counted from 0 or, from the top, −1.
     method : {"pca", "tsne"}, default="pca"
     ax : Axes, default=None
-
-    Returns
-    -------
-    Axes
     """
     model = inner(model)
     count = depth(model)

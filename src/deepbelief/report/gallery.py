@@ -10,10 +10,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from sklearn.base import is_regressor
 
-from deepbelief.estimators.protocols import (
-    HasTopics,
-    inner,
-)
+from deepbelief.estimators.protocols import HasTopics, inner
 from deepbelief.report.curves import phases, plot_learning_curves
 from deepbelief.report.features import depth, plot_features, plot_filters
 from deepbelief.report.generated import plot_reconstructions, plot_samples
@@ -46,9 +43,8 @@ def _predictions(model: Any, X: Any, y: Any) -> Iterator[Plot]:
         "Rows by actual and predicted class. Mistakes lie off the diagonal.",
         partial(plot_confusion_matrix, model, X, y),
     )
-    for target in range(
-        min(model.target_mean_.size if is_regressor(model) else 0, _MOST_OF_A_KIND)
-    ):
+    n_targets = model.target_mean_.size if is_regressor(model) else 0
+    for target in range(min(n_targets, _MOST_OF_A_KIND)):
         yield plot(
             "Predicted against actual",
             "Exact predictions lie on the line.",
@@ -64,7 +60,6 @@ def _predictions(model: Any, X: Any, y: Any) -> Iterator[Plot]:
 
 def _learned(model: Any, X: Any, y: Any) -> Iterator[Plot]:
     plot, network = partial(Plot, "What the model learned"), inner(model)
-    images = image_shape(network) is not None
     yield plot(
         "Topics" if isinstance(network, HasTopics) else "Filters",
         "What the strongest units of the first layer respond to.",
@@ -74,7 +69,7 @@ def _learned(model: Any, X: Any, y: Any) -> Iterator[Plot]:
     if X is None:
         return
     # Flat rows are only guessed to be images, and may be a table's private records.
-    by_column = not (images and network.columns_.row_shape)
+    by_column = not (image_shape(network) and network.columns_.row_shape)
     yield plot(
         "Reconstructions",
         "How much of each column comes back from the hidden features."

@@ -9,11 +9,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from deepbelief.coding.schema.columns import Columns
-from deepbelief.estimators.protocols import (
-    HasTopics,
-    inner,
-    offers,
-)
+from deepbelief.estimators.protocols import HasTopics, inner, offers
 from deepbelief.report.drawing import BLUE, GREY, axes, bars, legend, literal, sheet, word_lists
 from deepbelief.report.inputs import image_shape, require, some_rows
 from deepbelief.rows.views import BLOCK_CELLS, take
@@ -81,10 +77,6 @@ def plot_samples(
         Rows to compare the histograms with.
     random_state : int, NumPy generator or None, default=0
     ax : Axes, default=None
-
-    Returns
-    -------
-    Axes
     """
     model = inner(model)
     require(offers(model, "sample"), model, "cannot draw samples")
@@ -143,10 +135,6 @@ def plot_reconstructions(
     by_column : bool, default=False
         Draw the bars for images too, so that no single row is shown.
     ax : Axes, default=None
-
-    Returns
-    -------
-    Axes
     """
     model = inner(model)
     require(offers(model, "inverse_transform"), model, "cannot reconstruct rows")

@@ -14,12 +14,8 @@ from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 
 from deepbelief.coding import targets
-from deepbelief.coding.schema.containers import as_table, container_of, into
-from deepbelief.estimators.protocols import (
-    HasTopics,
-    columns_of,
-    inner,
-)
+from deepbelief.coding.schema.containers import as_table, container_of, into, select_rows
+from deepbelief.estimators.protocols import HasTopics, columns_of, inner
 from deepbelief.messages import data_warnings
 from deepbelief.report.drawing import axes, bars, colorbar
 from deepbelief.report.inputs import image_shape, require, some_rows
@@ -55,12 +51,11 @@ class _Shuffler:
     def __init__(self, model: Any, X: Any, y: Any) -> None:
         self.table, self.loss = as_table(X), _loss(model, X, y)
         self.row_shape, self.container = np.shape(X)[1:], container_of(X)
-        self.is_frame = isinstance(self.table, pd.DataFrame)
         order = np.random.default_rng(0).permutation(self.table.shape[0])
-        self.both = self._joined([self.table, getattr(self.table, "iloc", self.table)[order]], 1)
+        self.both = self._joined([self.table, select_rows(self.table, order)], 1)
 
     def _joined(self, parts: list[Any], axis: int) -> Any:
-        if self.is_frame:
+        if isinstance(self.table, pd.DataFrame):
             parts = [part.reset_index(drop=True) for part in parts]
             return pd.concat(parts, axis=axis, ignore_index=axis == 0)
         if sparse.issparse(self.table):
@@ -131,10 +126,6 @@ def plot_importance(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Ax
     X : like the X of ``fit``
     y : array of shape (n_samples,) or (n_samples, n_targets)
     ax : Axes, default=None
-
-    Returns
-    -------
-    Axes
     """
     network = inner(model)
     require(is_classifier(model) or is_regressor(model), model, "makes no predictions to explain")

@@ -9,9 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from deepbelief.coding.schema.containers import n_rows, select_rows
-from deepbelief.estimators.protocols import (
-    HasCoding,
-)
+from deepbelief.estimators.protocols import HasCoding
 from deepbelief.messages import InputError
 from deepbelief.rows.views import subsample
 

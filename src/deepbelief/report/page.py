@@ -13,12 +13,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import has_fit_parameter
 
 from deepbelief.coding.schema.containers import n_rows
-from deepbelief.estimators.protocols import (
-    columns_of,
-    inner,
-    offers,
-    overview_of,
-)
+from deepbelief.estimators.protocols import columns_of, inner, offers, overview_of
 from deepbelief.messages import InputError, data_warnings
 from deepbelief.report.drawing import shorten
 from deepbelief.report.gallery import pictures
@@ -104,19 +99,20 @@ def _summary(model: Any) -> Iterator[tuple[str, Any]]:
             yield name, " ".join(repr(value).split())
 
 
-def _readings(network: Any) -> Iterator[tuple[str, str]]:
+def _readings(model: Any) -> Iterator[tuple[str, str]]:
     """How each column was read. Many columns that were all read alike make one line."""
-    if (columns := columns_of(network)) is None:
+    if (columns := columns_of(model)) is None:
         return
-    readings = [{"ignore": "not used"}.get(kind, kind) for kind in columns.kinds]
+    kinds = ["not used" if kind == "ignore" else kind for kind in columns.kinds]
+    readings = list(kinds)
     for index, categories in columns.categories.items():
         readings[index] = _count(len(categories), "category", "categories")
     alike = len(set(readings)) == 1 and len(readings) > (_MOST_COLUMNS if columns.names else 1)
     listed = 0 if alike else _MOST_COLUMNS
     yield from zip(columns.labels[:listed], readings, strict=False)
-    for kind, number in Counter(columns.kinds[listed:]).items():
+    for kind, number in Counter(kinds[listed:]).items():
         name = f"All {number:,} columns" if alike else _count(number, "more column")
-        yield name, "not used" if kind == "ignore" else kind
+        yield name, kind
 
 
 def _figures(model: Any, X: Any, y: Any) -> Iterator[str]:
@@ -148,11 +144,10 @@ def html_report(model: Any, X: Any = None, y: Any = None, *, title: str | None =
     str
         The page, to be written as UTF-8.
     """
-    network = inner(model)
     if X is None and y is not None:
         raise InputError("y was given without X.")
     title = f"{type(model).__name__} report" if title is None else title
-    tables = [_table("Summary", _summary(model)), _table("Columns, as read", _readings(network))]
+    tables = [_table("Summary", _summary(model)), _table("Columns, as read", _readings(model))]
     with data_warnings(1):
         body = [_scores(model, X, y), *_figures(model, X, y), _section("Model", tables)]
     css = files("deepbelief.report").joinpath("page.css").read_text("utf-8")

@@ -28,10 +28,6 @@ def plot_confusion_matrix(model: Any, X: Any, y: Any, *, ax: Axes | None = None)
     X : like the X of ``fit``
     y : array of shape (n_samples,)
     ax : Axes, default=None
-
-    Returns
-    -------
-    Axes
     """
     require(is_classifier(model), model, "is no classifier, so it has no confusion matrix")
     X, y = some_rows(X, y, MOST_PREDICTED)
@@ -77,10 +73,6 @@ def plot_predicted(model: Any, X: Any, y: Any, *, target: int = 0, ax: Axes | No
     target : int, default=0
         Which of several targets to show.
     ax : Axes, default=None
-
-    Returns
-    -------
-    Axes
     """
     require(is_regressor(model), model, "is no regressor, so it predicts no numbers")
     names = list(getattr(y, "columns", [getattr(y, "name", None)]))

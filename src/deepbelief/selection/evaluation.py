@@ -11,9 +11,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 
 from deepbelief.coding import targets
 from deepbelief.coding.schema.containers import n_rows, select_rows
-from deepbelief.estimators.protocols import (
-    offers,
-)
+from deepbelief.estimators.protocols import offers
 from deepbelief.messages import InputError, data_warnings
 
 Fold = tuple[np.ndarray, np.ndarray]
