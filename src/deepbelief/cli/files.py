@@ -12,6 +12,9 @@ from typing import IO, Any
 
 from deepbelief.messages import InputError
 
+Source = str | Path | None
+"""Something that a command reads; None if its option was not given."""
+
 
 @dataclass(frozen=True)
 class Destination:
@@ -21,7 +24,7 @@ class Destination:
     force: bool
 
     @classmethod
-    def checked(cls, path: Path | None, force: bool, *inputs: Any) -> "Destination":
+    def checked(cls, path: Path | None, force: bool, *inputs: Source) -> "Destination":
         """Refuse, before any work is done, an output that would be lost or would destroy a file."""
         if path is None:
             return cls(None, force)
@@ -37,6 +40,15 @@ class Destination:
         if not os.access(path.resolve().parent, os.W_OK | os.X_OK):
             raise InputError(f"The folder of {path} does not exist or cannot be written to.")
         return cls(path, force)
+
+    @classmethod
+    def for_table(cls, path: Path | None, force: bool, *inputs: Source) -> "Destination":
+        """``checked``, for a name whose ending must also be that of a table's format."""
+        destination = cls.checked(path, force, *inputs)
+        from deepbelief.data.tables.writing import require_format
+
+        require_format(path)
+        return destination
 
     def write(self, content: Callable[[IO[bytes]], Any]) -> None:
         """Write the file. If that fails, keep it elsewhere, and raise an error that says where."""

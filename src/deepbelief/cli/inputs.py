@@ -1,7 +1,8 @@
 """From a command's DATA to the rows, targets and priors that a model takes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,17 +21,14 @@ from deepbelief.data.sources import load_as, load_data
 from deepbelief.data.tables import Form, read_table
 from deepbelief.data.targets import as_series, as_targets, read_target
 from deepbelief.estimators.base import Model
-from deepbelief.estimators.protocols import (
-    columns_of,
-    offers,
-)
+from deepbelief.estimators.protocols import columns_of, offers
 from deepbelief.messages import InputError, listing
-
-_FROM_THE_END = {"last": -1}
 
 
 def _position(wanted: str) -> int:
-    return int(wanted) if wanted.removeprefix("-").isdecimal() else _FROM_THE_END.get(wanted, 0)
+    if wanted.removeprefix("-").isdecimal():
+        return int(wanted)
+    return -1 if wanted == "last" else 0
 
 
 def find_column(table: Iterable[str], wanted: str) -> str:
@@ -61,16 +59,11 @@ def read_prior(source: str, classes: np.ndarray, reading: ReadOptions) -> Any:
     if Path(source).suffix.lower() in (".npy", ".npz"):
         return load_data(source).X
     options = ReadOptions(reading.encoding, decimal=reading.decimal)
-    try:
+    with suppress(InputError):  # such as a first row with the same number twice
         table = read_table(source, replace(options, header=True))
-    except InputError:  # such as a first row with the same number twice
-        return _as_given(read_table(source, options))
-    if set(Vocabulary(classes.tolist()).places(table.columns)) == set(range(len(classes))):
-        return table
-    return _as_given(read_table(source, options))
-
-
-def _as_given(table: pd.DataFrame) -> Any:
+        if set(Vocabulary(classes.tolist()).places(table.columns)) == set(range(len(classes))):
+            return table
+    table = read_table(source, options)
     return table if table.attrs["header"] else table.to_numpy()
 
 
@@ -108,7 +101,7 @@ class Rows:
 
     X: Any
     targets: pd.DataFrame | None
-    kept: dict[str, Any] = field(default_factory=dict)  # columns to copy to the output
+    kept: dict[str, Any]  # columns to copy to the output
 
     def labelled(self, prior: Any = None) -> tuple[Any, np.ndarray, Any]:
         """The rows that have a target, their targets, and their prior."""

@@ -3,18 +3,19 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from deepbelief import registry
 from deepbelief.cli.cache import cache_compiled_code
 from deepbelief.cli.files import Destination
-from deepbelief.cli.options import Data, Device, Labels, Seed, Target
-from deepbelief.cli.terminal import aligned, say
+from deepbelief.cli.options import Data, Device, Labels, Reading, Seed, Target
+from deepbelief.cli.terminal import say
 from deepbelief.messages import DataWarning, InputError
 
-_MOST_COLUMNS_SHOWN = 200
+if TYPE_CHECKING:
+    from deepbelief.cli.training_data import TrainingData
 
 
 def _columns_option(purpose: str) -> Any:
@@ -66,7 +67,9 @@ class Job:
         if not self.quiet:
             say(text)
 
-    def prepare(self, reading: Any, prior: str | None = None, **more: Any) -> tuple[Any, Any]:
+    def prepare(
+        self, reading: Reading, prior: str | None = None, **more: Any
+    ) -> tuple["TrainingData", Any]:
         """Read the data and say what it holds; give it, and the unfitted estimator."""
         from sklearn.utils.validation import has_fit_parameter
 
@@ -77,7 +80,6 @@ class Job:
             warnings.simplefilter("ignore", DataWarning)
         if reading.missing:
             self.parameters.setdefault("missing", list(reading.missing))
-        parameters = more | self.parameters
         self.model = self.model or ("prior" if prior and not self.recipe else None)
         declared = {"number": self.number, "category": self.category, "date": self.date}
         rows = training_data.read(
@@ -93,59 +95,36 @@ class Job:
             unlabeled=self.unlabeled,
         )
         estimator = self.estimator(rows, more)
-        if rows.prior is not None and not has_fit_parameter(estimator, "prior"):
+        if prior and not has_fit_parameter(estimator, "prior"):
             raise InputError("--prior needs --model prior, or the recipe rpk or dpk.")
         if not has_fit_parameter(estimator, "X_unlabeled"):
             rows.extras.pop("X_unlabeled", None)
         if not self.quiet:
-            _announce(
-                rows,
-                summary.describe(rows.X, _columns(rows, parameters), parameters.get("missing")),
-                estimator,
-            )
+            summary.announce(rows, estimator, self._settings(rows, more))
         return rows, estimator
 
-    def estimator(self, rows: Any, more: dict[str, Any]) -> Any:
+    def _settings(self, rows: "TrainingData", more: dict[str, Any]) -> dict[str, Any]:
+        """The parameters from the options, from --set and from ``more``; the later ones win."""
+        parameters: dict[str, Any] = {
+            "random_state": self.seed,
+            "device": self.device,
+            "verbose": not self.quiet,
+        }
+        parameters |= self.parameters | more
+        if rows.kinds and isinstance(own := parameters.get("columns", {}), dict):
+            parameters["columns"] = rows.kinds | own
+        return parameters
+
+    def estimator(self, rows: "TrainingData", more: dict[str, Any]) -> Any:
         """The model for these rows, with the --set parameters and ``more``."""
         from deepbelief.cli import settings
 
-        parameters = {"random_state": self.seed, "device": self.device, "verbose": not self.quiet}
-        parameters |= self.parameters | more
-        if (columns := _columns(rows, parameters)) is not None:
-            parameters["columns"] = columns
-        return settings.build(self.model, self.recipe, rows.task, parameters)
+        return settings.build(self.model, self.recipe, rows.task, self._settings(rows, more))
 
-    def save(self, estimator: Any, rows: Any, output: Destination) -> None:
+    def save(self, estimator: Any, rows: "TrainingData", output: Destination) -> None:
         from deepbelief.persistence import archive
 
         estimator.source_ = rows.source
         data = archive.as_bytes("model", estimator.set_params(checkpoint=None, verbose=False))
         output.write(lambda file: file.write(data))
         self.say(f"Saved {output.path}.")
-
-
-def _columns(rows: Any, parameters: dict[str, Any]) -> Any:
-    """The kinds of columns that the options and the parameters declare."""
-    own = parameters.get("columns", {})
-    return rows.kinds | own if rows.kinds and isinstance(own, dict) else parameters.get("columns")
-
-
-def _announce(rows: Any, columns: list[tuple[str, str, str]], estimator: Any) -> None:
-    shape, rest = rows.X.shape, rows.extras.get("X_unlabeled")
-    size = " × ".join(map(str, shape[1:])) or "varying size"
-    say(
-        f"Read {shape[0]:,} rows of {size}"
-        + (f", and {rest.shape[0]:,} without a target." if rest is not None else ".")
-    )
-    for line in aligned(columns[:_MOST_COLUMNS_SHOWN]):
-        say(f"  {line}")
-    if len(columns) > _MOST_COLUMNS_SHOWN:
-        say(f"  and {len(columns) - _MOST_COLUMNS_SHOWN:,} more columns")
-    name = ", ".join(map(repr, rows.source.get("targets", ()))) or "the targets"
-    if rows.task == "classify":
-        task = f"classify {name} into {len(set(rows.y))} classes (or choose with --task)"
-    elif rows.task == "regress":
-        task = f"regress {name}, from {rows.y.min():g} to {rows.y.max():g} (or choose with --task)"
-    else:
-        task = "model the rows, without a target (or name one with --target)"
-    say(f"Task: {task}. Model: {type(estimator).__name__}.")

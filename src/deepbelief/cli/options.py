@@ -4,11 +4,15 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
 from typer import Argument, Option
 
+if TYPE_CHECKING:
+    from deepbelief.data.formats import ReadOptions
+
 Command = Callable[..., None]
+Reading: TypeAlias = "ReadOptions"  # What ``reads_tables`` hands to a command.
 
 Data = Annotated[
     str,
@@ -74,7 +78,7 @@ def _read_options(
         list[str] | None,
         Option(metavar="VALUE", help="A value that stands for an empty cell. May be repeated."),
     ] = None,
-) -> Any:
+) -> Reading:
     from deepbelief.data.formats import ReadOptions
 
     return ReadOptions(

@@ -28,7 +28,6 @@ class TrainingData:
     X: Any
     y: np.ndarray | None = None
     task: str | None = None
-    prior: Any = None
     extras: dict[str, Any] = field(default_factory=dict)  # further keywords of fit
     kinds: dict[str, str] = field(default_factory=dict)  # what the estimator cannot see for itself
     source: dict[str, Any] = field(default_factory=dict)  # what later commands need to know
@@ -98,10 +97,10 @@ def read(
             raise InputError("These options need a target: name its column with --target.")
         return replace(result, X=_without_empty_rows(result.X))
     result.task, targets, result.source["spellings"] = read_targets(targets, task, reading)
-    given = None
+    given = inputs.read_prior(prior, np.unique(targets.dropna()), reading) if prior else None
+    result.X, y, given, rest = inputs.select_labelled(result.X, targets, given)
     if prior:
-        given = inputs.read_prior(prior, np.unique(targets.dropna()), reading)
-    result.X, y, result.prior, rest = inputs.select_labelled(result.X, targets, given)
+        result.extras["prior"] = given
     result.y = y.astype(np.int64) if targets.dtypes.iloc[0] == "Int64" else y
     if "X_val" in result.extras:
         y_val = np.asarray(dataset.y_val)

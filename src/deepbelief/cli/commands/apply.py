@@ -2,8 +2,8 @@
 
 import json
 import math
-from pathlib import Path
-from typing import Annotated, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -17,20 +17,41 @@ from deepbelief.cli.options import (
     ModelFile,
     Output,
     Prior,
+    Reading,
     Seed,
     Target,
+    grouped,
     reads_tables,
 )
 from deepbelief.cli.terminal import aligned, say
 from deepbelief.messages import InputError
 
+if TYPE_CHECKING:
+    from deepbelief.cli.inputs import Rows
 
-def _destination(output: Path | None, force: bool, *inputs: Any) -> Destination:
-    destination = Destination.checked(output, force, *inputs)
-    from deepbelief.data.tables.writing import require_format
 
-    require_format(output)
-    return destination
+@dataclass
+class Request:
+    """What every command is told that writes a result for each row of DATA."""
+
+    model_file: ModelFile
+    data: Data
+    reading: Reading
+    output: Output = None
+    device: Device = "auto"
+    force: Force = False
+
+    def open(self, method: str, prior: str | None = None) -> tuple[Any, Destination]:
+        """The model, which must have this method, and the checked output."""
+        output = Destination.for_table(self.output, self.force, self.model_file, self.data, prior)
+        from deepbelief.cli import inputs
+
+        return inputs.open_model(self.model_file, self.device, method), output
+
+    def read(self, model: Any, **options: Any) -> "Rows":
+        from deepbelief.cli import inputs
+
+        return inputs.read_rows(model, self.data, self.reading, **options)
 
 
 def _write(output: Destination, kept: dict[str, Any], *parts: tuple[Any, Any]) -> None:
@@ -46,30 +67,25 @@ def _write(output: Destination, kept: dict[str, Any], *parts: tuple[Any, Any]) -
 
 
 @reads_tables
+@grouped("request", Request)
 def predict(
-    model_file: ModelFile,
-    data: Data,
-    reading: Any,
-    output: Output = None,
+    request: Request,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
     std: Annotated[bool, Option("--std", help="Add a regressor's standard deviation.")] = False,
     prior: Prior = None,
     keep: Keep = None,
-    device: Device = "auto",
-    force: Force = False,
 ) -> None:
     """Predict the target of each row, in the order of the rows."""
-    destination = _destination(output, force, model_file, data, prior)
+    model, destination = request.open("predict", prior)
     from sklearn.base import is_classifier
 
     from deepbelief.cli import inputs
 
-    model = inputs.open_model(model_file, device, "predict")
     classifies = is_classifier(model)
     if std if classifies else proba:
         raise InputError("--proba is for a classifier, and --std for a regressor.")
-    options = inputs.prior_options(model, prior, reading)
-    rows = inputs.read_rows(model, data, reading, keep)
+    options = inputs.prior_options(model, prior, request.reading)
+    rows = request.read(model, keep=keep)
     if classifies:
         probabilities = model.predict_proba(rows.X, **options)
         parts = [(["prediction"], model.classes_[probabilities.argmax(1)])]
@@ -91,7 +107,7 @@ def predict(
 def evaluate(
     model_file: ModelFile,
     data: Data,
-    reading: Any,
+    reading: Reading,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     target: Target = None,
     labels: Labels = None,
@@ -99,8 +115,6 @@ def evaluate(
     device: Device = "auto",
 ) -> None:
     """Print a model's accuracy, R² or log-likelihood on some rows."""
-    import numpy as np
-
     from deepbelief.cli import inputs
     from deepbelief.estimators.protocols import offers
     from deepbelief.selection.evaluation import evaluate as figures_of
@@ -109,13 +123,13 @@ def evaluate(
     options = inputs.prior_options(model, prior, reading)
     supervised = offers(model, "predict")
     rows = inputs.read_rows(
-        model, data, reading, None, target, labels, with_targets=supervised or bool(target)
+        model, data, reading, target=target, labels=labels, with_targets=supervised or bool(target)
     )
     X, y = rows.X, None
     if supervised:
         X, y, given = rows.labelled(options.get("prior"))
         options = dict.fromkeys(options, given)
-        if skipped := np.shape(rows.X)[0] - len(y):
+        if skipped := rows.X.shape[0] - len(y):
             say(f"{skipped} rows have no target and are left out.")
     figures = {name: float(value) for name, value in figures_of(model, X, y, **options).items()}
     if as_json:
@@ -125,61 +139,34 @@ def evaluate(
 
 
 @reads_tables
-def transform(
-    model_file: ModelFile,
-    data: Data,
-    reading: Any,
-    output: Output = None,
-    keep: Keep = None,
-    device: Device = "auto",
-    force: Force = False,
-) -> None:
+@grouped("request", Request)
+def transform(request: Request, keep: Keep = None) -> None:
     """Write the activations of the top hidden layer for each row."""
-    destination = _destination(output, force, model_file, data)
-    from deepbelief.cli import inputs
-
-    model = inputs.open_model(model_file, device, "get_feature_names_out")
-    rows = inputs.read_rows(model, data, reading, keep)
+    model, destination = request.open("get_feature_names_out")
+    rows = request.read(model, keep=keep)
     _write(destination, rows.kept, (model.get_feature_names_out(), model.transform(rows.X)))
 
 
 @reads_tables
-def score(
-    model_file: ModelFile,
-    data: Data,
-    reading: Any,
-    output: Output = None,
-    keep: Keep = None,
-    device: Device = "auto",
-    force: Force = False,
-) -> None:
+@grouped("request", Request)
+def score(request: Request, keep: Keep = None) -> None:
     """Write each row's log-likelihood in nats. A low one marks an anomaly."""
-    destination = _destination(output, force, model_file, data)
-    from deepbelief.cli import inputs
-
-    model = inputs.open_model(model_file, device, "score_samples")
-    rows = inputs.read_rows(model, data, reading, keep)
+    model, destination = request.open("score_samples")
+    rows = request.read(model, keep=keep)
     _write(destination, rows.kept, (["log_likelihood"], model.score_samples(rows.X)))
 
 
 @reads_tables
-def impute(
-    model_file: ModelFile,
-    data: Data,
-    reading: Any,
-    output: Output = None,
-    device: Device = "auto",
-    force: Force = False,
-) -> None:
+@grouped("request", Request)
+def impute(request: Request) -> None:
     """Write the table with its missing cells filled in, and the others as they were."""
-    destination = _destination(output, force, model_file, data)
+    model, destination = request.open("impute")
     import pandas as pd
 
-    from deepbelief.cli import inputs, results
+    from deepbelief.cli import results
     from deepbelief.data.tables.writing import is_text
 
-    model = inputs.open_model(model_file, device, "impute")
-    rows = inputs.read_rows(model, data, reading, form="written" if is_text(output) else "typed")
+    rows = request.read(model, form="written" if is_text(request.output) else "typed")
     if isinstance(rows.X, pd.DataFrame):
         results.write(model.impute(rows.X), destination)
     else:
@@ -195,7 +182,7 @@ def sample(
     force: Force = False,
 ) -> None:
     """Draw new rows from a generative model."""
-    destination = _destination(output, force, model_file)
+    destination = Destination.for_table(output, force, model_file)
     from deepbelief.cli import inputs, results
 
     model = inputs.open_model(model_file, device, "sample")

@@ -7,7 +7,7 @@ from typer import Option
 
 from deepbelief.cli.files import Destination
 from deepbelief.cli.job import Job
-from deepbelief.cli.options import Force, NewModel, Prior, grouped, reads_tables
+from deepbelief.cli.options import Force, NewModel, Prior, Reading, grouped, reads_tables
 from deepbelief.cli.terminal import aligned, say
 from deepbelief.messages import InputError
 
@@ -40,7 +40,7 @@ def _join(
 def fit(
     output: NewModel,
     job: Job,
-    reading: Any,
+    reading: Reading,
     is_leader: bool,
     prior: Prior = None,
     cv: Annotated[
@@ -57,17 +57,16 @@ def fit(
         raise InputError("The checkpoint and the model need different files.")
     more = {} if checkpoint is None else {"checkpoint": checkpoint}
     rows, estimator = job.prepare(reading, prior, **more)
-    given = {} if rows.prior is None else {"prior": rows.prior}
     if cv:
-        _print_folds(estimator, rows, cv, given)
-    estimator.fit(rows.X, rows.y, **rows.extras, **given)
+        _print_folds(estimator, rows, cv)
+    estimator.fit(rows.X, rows.y, **rows.extras)
     if is_leader:
         job.save(estimator, rows, destination)
         if checkpoint is not None:
             checkpoint.unlink(missing_ok=True)
 
 
-def _print_folds(estimator: Any, rows: Any, n_folds: int, given: dict[str, Any]) -> None:
+def _print_folds(estimator: Any, rows: Any, n_folds: int) -> None:
     from sklearn.base import clone
 
     from deepbelief.selection.evaluation import cross_validate
@@ -75,6 +74,6 @@ def _print_folds(estimator: Any, rows: Any, n_folds: int, given: dict[str, Any])
     if estimator.verbose:
         say(f"Cross-validating over {n_folds} folds.")
     silent = clone(estimator).set_params(verbose=False)
-    table = cross_validate(silent, rows.X, rows.y, n_folds, **rows.extras, **given)
+    table = cross_validate(silent, rows.X, rows.y, n_folds, **rows.extras)
     body = [(name, *(f"{value:.4g}" for value in values)) for name, values in table.iterrows()]
     print(*aligned([(f"{n_folds} folds", *table.columns), *body]), sep="\n", flush=True)

@@ -7,7 +7,7 @@ from typer import Option
 
 from deepbelief.cli.files import Destination
 from deepbelief.cli.job import Job
-from deepbelief.cli.options import Force, NewModel, grouped, reads_tables
+from deepbelief.cli.options import Force, NewModel, Reading, grouped, reads_tables
 from deepbelief.cli.terminal import aligned
 from deepbelief.messages import InputError
 
@@ -17,7 +17,7 @@ from deepbelief.messages import InputError
 def search(
     output: NewModel,
     job: Job,
-    reading: Any,
+    reading: Reading,
     options: Annotated[
         list[str] | None,
         Option(
@@ -41,13 +41,11 @@ def search(
 ) -> None:
     """Cross-validate several settings, then train the best on all rows and save it."""
     from deepbelief.cli import results, settings
-    from deepbelief.data.tables.writing import require_format
     from deepbelief.selection import search as searching
 
     model_file = Destination.checked(output, force, *job.inputs)
     table = table or output.with_suffix(".trials.csv")
-    table_file = Destination.checked(table, force, *job.inputs)
-    require_format(table)
+    table_file = Destination.for_table(table, force, *job.inputs)
     if table.resolve() == output.resolve():
         raise InputError("The table and the model need different files.")
     fixed = job.parameters

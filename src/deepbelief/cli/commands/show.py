@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from deepbelief.cli.cache import cache_compiled_code
 from deepbelief.cli.files import Destination
-from deepbelief.cli.options import Device, Force, Labels, ModelFile, Target, reads_tables
+from deepbelief.cli.options import Device, Force, Labels, ModelFile, Reading, Target, reads_tables
 from deepbelief.cli.terminal import say
 
 _DEMO_PAGE = Path("deepbelief-demo.html")
@@ -42,7 +42,7 @@ def demo(
 def report(
     model_file: ModelFile,
     output: Annotated[Path, Option("--output", "-o", help="The HTML file to write.")],
-    reading: Any,
+    reading: Reading,
     data: Annotated[
         str | None, Argument(help="Rows to score and plot, ideally unseen ones.")
     ] = None,
