@@ -70,3 +70,9 @@ def test_a_search_does_not_hide_a_bug_in_one_trial(cli, monkeypatch, method):
     monkeypatch.setattr(db.DBNClassifier, method, faulty)
     arguments = f"search data.csv --target state -o m {SMALL} --try l2=0 --try l2=0.1"
     assert "ValueError: shapes do not match" in cli(*arguments.split(), status=70).err
+
+
+def test_fixed_settings_may_need_the_tried_ones(cli):
+    arguments = f"search data.csv --target state -o m {SMALL} --recipe c-dbn --try skips=None"
+    cli(*arguments.split())
+    assert db.load("m").skips is None

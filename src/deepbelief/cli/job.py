@@ -68,7 +68,7 @@ class Job:
             say(text)
 
     def prepare(
-        self, reading: Reading, prior: str | None = None, **more: Any
+        self, reading: Reading, more: dict[str, Any], prior: str | None = None
     ) -> tuple["TrainingData", Any]:
         """Read the data and say what it holds; give it, and the unfitted estimator."""
         from sklearn.utils.validation import has_fit_parameter

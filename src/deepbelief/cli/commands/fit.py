@@ -56,7 +56,7 @@ def fit(
     if checkpoint is not None and checkpoint.resolve() == output.resolve():
         raise InputError("The checkpoint and the model need different files.")
     more = {} if checkpoint is None else {"checkpoint": checkpoint}
-    rows, estimator = job.prepare(reading, prior, **more)
+    rows, estimator = job.prepare(reading, more, prior)
     if cv:
         _print_folds(estimator, rows, cv)
     estimator.fit(rows.X, rows.y, **rows.extras)

@@ -57,7 +57,8 @@ def search(
         grid.setdefault(name, []).append(value)
 
     with searching.workers(jobs, scheduler):
-        rows, estimator = job.prepare(reading)
+        # The fixed settings need not make a valid model without the tried ones.
+        rows, estimator = job.prepare(reading, {name: values[0] for name, values in grid.items()})
         grid = grid or {k: v for k, v in searching.usual_grid(estimator).items() if k not in fixed}
         chosen = searching.combinations(grid, trials, job.seed)
         candidates = [job.estimator(rows, trial | {"verbose": False}) for trial in chosen]
