@@ -28,7 +28,6 @@ class TrainingData:
     X: Any
     y: np.ndarray | None = None
     task: str | None = None
-    prior: Any = None
     extras: dict[str, Any] = field(default_factory=dict)  # further keywords of fit
     kinds: dict[str, str] = field(default_factory=dict)  # what the estimator cannot see for itself
     source: dict[str, Any] = field(default_factory=dict)  # what later commands need to know
@@ -63,19 +62,13 @@ def read(
     forced: dict[str, Any] = dict.fromkeys(target, "category") if task == "classify" else {}
     options = replace(reading, kinds=forced | kinds, raw=drop)
     dataset = load_as(
-        "typed",
-        data,
-        "train",
-        options,
-        keep_text=lambda names: [inputs.find_column(names, name) for name in target],
+        "typed", data, "train", options, keep_text=lambda names: inputs.find_columns(names, target)
     )
     result = TrainingData(dataset.X)
     targets = None if dataset.y is None else as_targets(dataset.y)
     if isinstance(dataset.X, pd.DataFrame):
         table = dataset.X
-        target, drop = (
-            [inputs.find_column(table, name) for name in part] for part in (target, drop)
-        )
+        target, drop = inputs.find_columns(table, target), inputs.find_columns(table, drop)
         result.X = table.drop(columns=[*target, *drop])
         result.kinds = {inputs.find_column(table, name): kind for name, kind in kinds.items()}
         if result.X.shape[1] > 1:
@@ -104,10 +97,10 @@ def read(
             raise InputError("These options need a target: name its column with --target.")
         return replace(result, X=_without_empty_rows(result.X))
     result.task, targets, result.source["spellings"] = read_targets(targets, task, reading)
-    given = None
+    given = inputs.read_prior(prior, np.unique(targets.dropna()), reading) if prior else None
+    result.X, y, given, rest = inputs.select_labelled(result.X, targets, given)
     if prior:
-        given = inputs.read_prior(prior, np.unique(targets.dropna()), reading)
-    result.X, y, result.prior, rest = inputs.select_labelled(result.X, targets, given)
+        result.extras["prior"] = given
     result.y = y.astype(np.int64) if targets.dtypes.iloc[0] == "Int64" else y
     if "X_val" in result.extras:
         y_val = np.asarray(dataset.y_val)

@@ -10,6 +10,7 @@ from deepbelief.coding import targets
 from deepbelief.messages import InputError
 from deepbelief.report.drawing import BLUE, GREY, axes, literal
 from deepbelief.report.inputs import require, some_rows
+from deepbelief.selection.evaluation import numeric_targets
 
 MOST_PREDICTED = 20_000
 _MOST_CLASSES, _MOST_POINTS = 15, 2000
@@ -27,10 +28,6 @@ def plot_confusion_matrix(model: Any, X: Any, y: Any, *, ax: Axes | None = None)
     X : like the X of ``fit``
     y : array of shape (n_samples,)
     ax : Axes, default=None
-
-    Returns
-    -------
-    Axes
     """
     require(is_classifier(model), model, "is no classifier, so it has no confusion matrix")
     X, y = some_rows(X, y, MOST_PREDICTED)
@@ -65,15 +62,6 @@ def plot_confusion_matrix(model: Any, X: Any, y: Any, *, ax: Axes | None = None)
     return ax
 
 
-def numeric_targets(model: Any, y: Any, predicted: np.ndarray) -> np.ndarray:
-    """The targets as numbers, of shape (n_samples, n_targets)."""
-    y = targets.numbers(y, len(predicted), type(model).__name__).reshape(len(predicted), -1)
-    if y.size != predicted.size:
-        count = predicted.size // len(predicted)
-        raise InputError(f"y has {y.shape[1]} targets, but the model predicts {count}.")
-    return y
-
-
 def plot_predicted(model: Any, X: Any, y: Any, *, target: int = 0, ax: Axes | None = None) -> Axes:
     """Scatter the predictions for up to 2,000 rows against their actual values.
 
@@ -85,10 +73,6 @@ def plot_predicted(model: Any, X: Any, y: Any, *, target: int = 0, ax: Axes | No
     target : int, default=0
         Which of several targets to show.
     ax : Axes, default=None
-
-    Returns
-    -------
-    Axes
     """
     require(is_regressor(model), model, "is no regressor, so it predicts no numbers")
     names = list(getattr(y, "columns", [getattr(y, "name", None)]))

@@ -7,7 +7,7 @@ from typer import Option
 
 from deepbelief.cli.files import Destination
 from deepbelief.cli.job import Job
-from deepbelief.cli.options import Force, NewModel, grouped, reads_tables
+from deepbelief.cli.options import Force, NewModel, Reading, grouped, reads_tables
 from deepbelief.cli.terminal import aligned
 from deepbelief.messages import InputError
 
@@ -17,7 +17,7 @@ from deepbelief.messages import InputError
 def search(
     output: NewModel,
     job: Job,
-    reading: Any,
+    reading: Reading,
     options: Annotated[
         list[str] | None,
         Option(
@@ -41,34 +41,34 @@ def search(
 ) -> None:
     """Cross-validate several settings, then train the best on all rows and save it."""
     from deepbelief.cli import results, settings
-    from deepbelief.data.tables.writing import require_format
     from deepbelief.selection import search as searching
 
+    model_file = Destination.checked(output, force, *job.inputs)
     table = table or output.with_suffix(".trials.csv")
-    model_file, table_file = (Destination.checked(p, force, *job.inputs) for p in (output, table))
-    require_format(table)
+    table_file = Destination.for_table(table, force, *job.inputs)
     if table.resolve() == output.resolve():
         raise InputError("The table and the model need different files.")
     fixed = job.parameters
     grid: dict[str, list[Any]] = {}
     for option in options or ():
-        ((name, value),) = settings.parse([option]).items()
+        ((name, value),) = settings.parse([option], "--try").items()
         if name in fixed:
             raise InputError(f"{name} is given by both --set and --try; keep one.")
         grid.setdefault(name, []).append(value)
 
     with searching.workers(jobs, scheduler):
-        rows, estimator = job.prepare(reading)
+        # The fixed settings need not make a valid model without the tried ones.
+        rows, estimator = job.prepare(reading, {name: values[0] for name, values in grid.items()})
         grid = grid or {k: v for k, v in searching.usual_grid(estimator).items() if k not in fixed}
         chosen = searching.combinations(grid, trials, job.seed)
-        candidates = [job.estimator(rows, **trial, verbose=False) for trial in chosen]
+        candidates = [job.estimator(rows, trial | {"verbose": False}) for trial in chosen]
         job.say(f"Trying {len(chosen)} settings over {cv} folds.")
         scores = searching.compare(candidates, rows.X, rows.y, cv, **rows.extras)
     ranking = searching.ranking(chosen, scores)
     for line in aligned([list(ranking), *ranking.head(10).round(4).astype(object).map(str).values]):
         job.say(line)
     try:  # Neither result is lost if the other cannot be written.
-        best = job.estimator(rows, **chosen[ranking.index[0]])
+        best = job.estimator(rows, chosen[ranking.index[0]])
         job.save(best.fit(rows.X, rows.y, **rows.extras), rows, model_file)
     finally:
         results.write(ranking, table_file)
