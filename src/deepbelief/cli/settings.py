@@ -6,7 +6,6 @@ from typing import Any
 from sklearn.base import is_classifier
 
 from deepbelief import recipes, registry
-from deepbelief.estimators.base import Model
 from deepbelief.messages import InputError
 
 _WORDS = {"true": True, "false": False, "none": None}
@@ -68,8 +67,6 @@ def build(model: str | None, recipe: str | None, task: Any, parameters: dict[str
             f"{recipe or model} is a classifier, but the target was read as a number to regress "
             "on; add --task classify if its values are classes."
         )
-    for part in (estimator, *estimator.get_params(deep=False).values()):
-        if isinstance(part, Model):
-            part.check_parameters()
+    estimator.check_parameters()
     estimator.check_savable()
     return estimator

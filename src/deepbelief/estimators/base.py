@@ -56,7 +56,10 @@ class Model(BaseEstimator, ABC):
     def check_parameters(self) -> None:
         """Raise now the error that ``fit`` would raise about a parameter."""
         for each in fields(self):
-            each.metadata["rule"].check(each.name, getattr(self, each.name), type(self).__name__)
+            value = getattr(self, each.name)
+            each.metadata["rule"].check(each.name, value, type(self).__name__)
+            if isinstance(value, Model):
+                value.check_parameters()
 
     @abstractmethod
     def overview(self) -> Overview:

@@ -51,7 +51,7 @@ class DBN(Stacked, Encoder, DensityModel):
         if isinstance(layer, LayerModel):
             return layer
         names = [field.name for field in fields(Trainable) if field.name not in _NOT_FOR_LAYERS]
-        return RBM(int(layer), **{name: getattr(self, name) for name in names})
+        return RBM(layer, **{name: getattr(self, name) for name in names})
 
     def _train(self, task: Task, run: Run) -> None:
         task = task if hasattr(self, "sample") else task._replace(role=Role.PRETRAINING)

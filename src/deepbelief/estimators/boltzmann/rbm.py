@@ -76,11 +76,6 @@ class RBM(LayerModel, Imputer):
 
     _state = "init_ partition_ chains_"
 
-    def check_parameters(self) -> None:
-        super().check_parameters()
-        if isinstance(self.init, LayerModel):
-            self.init.check_parameters()
-
     def trainer(self) -> RBMTrainer:
         init = self.init.trainer() if isinstance(self.init, LayerModel) else None
         return RBMTrainer(self._given(), self._identity(), init)

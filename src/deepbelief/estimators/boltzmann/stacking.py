@@ -87,7 +87,7 @@ class Stacked(Layered):
         return self.layers_
 
     def _as_layer(self, layer: int | LayerModel) -> LayerModel:
-        return layer if isinstance(layer, LayerModel) else RBM(int(layer))
+        return layer if isinstance(layer, LayerModel) else RBM(layer)
 
     @property
     def _grows(self) -> bool:
