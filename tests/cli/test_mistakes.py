@@ -25,6 +25,7 @@ def data(cli):
         ("fit", "--set model=rbm", "use --model or --recipe"),
         ("fit", "--recipe dbn --set name=x", "use --model or --recipe"),
         ("fit", "--set grow_layer__l2=1", "100 is no estimator"),
+        ("fit", "--set layers=[None] --set layers__n_epochs=1", "n_components of RBM must be"),
         ("fit", "--set layers__init__corruption=0.2", "is no estimator"),
         ("fit", "--model prior --set estimator=dbn", "'dbn' is no estimator"),
         ("fit", "--recipe rpk --set prior_estimator__l2=1", "None is no estimator"),

@@ -1,6 +1,9 @@
 """What "auto" became is kept, and the names of phases decide nothing."""
 
+from dataclasses import dataclass
+
 import numpy as np
+import optax
 import pandas as pd
 import pytest
 from sklearn.base import clone
@@ -54,6 +57,23 @@ def test_the_settings_are_those_that_were_used():
         "real": "gaussian",
         "flag": "bernoulli",
     }
+
+
+def test_settings_follow_the_layer_and_the_optimizer():
+    model = db.DenoisingAutoencoder(5, random_state=0).partial_fit(BINARY)
+    assert model.set_params(n_components="auto").partial_fit(BINARY).settings_["n_components"] == 5
+    model = db.RBM(2, optimizer=optax.sgd(0.1), n_epochs=1, random_state=0).fit(BINARY)
+    assert not {"learning_rate", "schedule"} & set(model.settings_)
+
+
+def test_a_subclass_may_change_a_default():
+    @dataclass(eq=False, repr=False)
+    class Narrow(db.RBM):
+        n_components: int = 2
+
+    assert Narrow(n_epochs=1, random_state=0).fit(BINARY).components_.shape == (2, 4)
+    with pytest.raises(db.InputError, match="n_components of Narrow"):
+        Narrow(0).fit(BINARY)
 
 
 def test_what_was_tried_and_lost_is_not_marked_as_kept():

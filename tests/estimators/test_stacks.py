@@ -1,5 +1,7 @@
 """The papers' options on a deep belief network."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -71,6 +73,24 @@ def test_the_autoencoders_weights_reach_the_rbm_unchanged():
     for name in ("components_", "intercept_hidden_", "intercept_visible_"):
         np.testing.assert_array_equal(getattr(model, name), getattr(model.init_, name))
     assert model.init_.history_[-1]["loss"] < model.init_.history_[0]["loss"]
+
+
+def test_an_init_keeps_its_generator_and_its_checkpoint_knows_the_width(tmp_path):
+    init = DenoisingAutoencoder(n_epochs=1, random_state=np.random.default_rng(0))
+    model = RBM(4, init=init, n_epochs=1, random_state=0)
+    np.testing.assert_array_equal(model.fit(X).components_, model.fit(X).components_)
+    assert clone(model).partial_fit(X).init_.continuation_ is None
+    model.set_params(init__checkpoint=tmp_path / "state").fit(X)
+    with pytest.raises(ValueError, match="other data or settings"):
+        model.set_params(n_components=5).fit(X)
+
+
+def test_a_failure_that_a_specialist_survives_stops_no_other():
+    network = db.DBNClassifier([4], n_networks=2, pretrain=False, **QUICK)
+    search = GridSearchCV(network, {"learning_rate": [1e4, 0.01]}, cv=2)
+    with warnings.catch_warnings(action="ignore"):
+        model = PriorKnowledgeClassifier(search, specialists=True).fit(X, Y, prior=PAIRS)
+    assert len(model.specialists_) == 2
 
 
 @pytest.mark.parametrize(("kind", "weight"), [(DenoisingAutoencoder, 3.0), (RBM, 30.0)])

@@ -4,16 +4,16 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from deepbelief.coding import targets
 from deepbelief.core.randomness import Seed, generator
 from deepbelief.core.records import Tensor
-from deepbelief.estimators.parameters import AUTO, NONE, SEED
+from deepbelief.estimators.parameters import AUTO, NONE, SEED, declared
 from deepbelief.messages import data_warnings
 from deepbelief.persistence import archive
 from deepbelief.procedures.settings import Given
@@ -55,7 +55,7 @@ class Model(BaseEstimator, ABC):
 
     def check_parameters(self) -> None:
         """Raise now the error that ``fit`` would raise about a parameter."""
-        for each in fields(self):
+        for each in declared(type(self)).values():
             value = getattr(self, each.name)
             each.metadata["rule"].check(each.name, value, type(self).__name__)
             if isinstance(value, Model):
@@ -71,14 +71,16 @@ class Model(BaseEstimator, ABC):
 
     def _given(self) -> Given:
         """The parameters that were not left at "auto"."""
-        values = {each.name: getattr(self, each.name) for each in fields(self)}
-        return {name: value for name, value in values.items() if not AUTO.accepts(value)}
+        unset = [name for name in self._automatic() if AUTO.accepts(getattr(self, name))]
+        return {name: getattr(self, name) for name in declared(type(self)) if name not in unset}
+
+    def _automatic(self) -> list[str]:
+        return [name for name, each in declared(type(self)).items() if AUTO.accepts(each.default)]
 
     def _keep_settings(self, values: Mapping[str, Any]) -> None:
         """Add to ``settings_`` those of the values whose parameters default to "auto"."""
-        names = [each.name for each in fields(self) if AUTO.accepts(each.default)]
         values = vars(self).get("settings_", {}) | dict(values)
-        self.settings_ = {name: values[name] for name in names if name in values}
+        self.settings_ = {name: values[name] for name in self._automatic() if name in values}
 
     @contextmanager
     def _fitting(self, warm: bool = False) -> Iterator[None]:
@@ -98,3 +100,7 @@ class Model(BaseEstimator, ABC):
 def checked_generator(random_state: Seed) -> np.random.Generator:
     (SEED | NONE).check("random_state", random_state, "this call")
     return generator(random_state)
+
+
+def mean_score(scores: np.ndarray, sample_weight: Any) -> float:
+    return float(np.average(scores, weights=targets.weights(sample_weight, len(scores))))

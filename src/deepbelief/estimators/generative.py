@@ -11,7 +11,7 @@ from deepbelief.coding.schema.containers import eager
 from deepbelief.coding.unit_coding import UNIT_KINDS, UnitCoding, no_values
 from deepbelief.core.randomness import Seed
 from deepbelief.estimators import parameters as p
-from deepbelief.estimators.base import checked_generator
+from deepbelief.estimators.base import checked_generator, mean_score
 from deepbelief.estimators.trainable import Trainable
 from deepbelief.procedures.density.queries import Density, ImputingDensity, coded_log_likelihood
 from deepbelief.procedures.settings import Task
@@ -129,7 +129,7 @@ class DensityModel(UnitModel):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean of ``score_samples``."""
-        return float(np.average(self.score_samples(X), weights=sample_weight))
+        return mean_score(self.score_samples(X), sample_weight)
 
     def sample(self, n_samples: int = 1, random_state: Seed = None) -> Any:
         """Draw new rows, in the values, types, shape and container of the training data."""

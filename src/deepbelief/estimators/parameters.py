@@ -6,6 +6,7 @@ import os
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
+from functools import cache
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, TypeVar, dataclass_transform
 
@@ -19,13 +20,18 @@ Auto = Literal["auto"]
 
 
 class Rule(NamedTuple):
-    """A test of a value, and the words that say what passes it."""
+    """A test of a value, and the words for each kind of value that passes it."""
 
     accepts: Callable[[Any], bool]
-    words: str
+    options: tuple[str, ...]
 
     def __or__(self, other: "Rule") -> "Rule":
-        return Rule(lambda x: self.accepts(x) or other.accepts(x), f"{self.words} or {other.words}")
+        return Rule(lambda x: self.accepts(x) or other.accepts(x), self.options + other.options)
+
+    @property
+    def words(self) -> str:
+        *first, last = self.options
+        return f"{', '.join(first)} or {last}" if first else last
 
     def check(self, name: str, value: object, owner: str) -> None:
         if not self.accepts(value):
@@ -36,7 +42,7 @@ def _number(kind: type, test: Callable[[float], bool], words: str) -> Rule:
     def accepts(x: Any) -> bool:
         return isinstance(x, kind) and not isinstance(x, bool) and test(x)  # type: ignore[arg-type]
 
-    return Rule(accepts, words)
+    return Rule(accepts, (words,))
 
 
 def whole(least: int) -> Rule:
@@ -44,11 +50,11 @@ def whole(least: int) -> Rule:
 
 
 def one_of(*options: str) -> Rule:
-    return Rule(lambda x: isinstance(x, str) and x in options, ", ".join(map(repr, options)))
+    return Rule(lambda x: isinstance(x, str) and x in options, tuple(map(repr, options)))
 
 
 def instance(words: str, *classes: type) -> Rule:
-    return Rule(lambda x: isinstance(x, classes), words)
+    return Rule(lambda x: isinstance(x, classes), (words,))
 
 
 def list_of(item: Rule, words: str, length: int | None = None) -> Rule:
@@ -56,17 +62,17 @@ def list_of(item: Rule, words: str, length: int | None = None) -> Rule:
         listed = isinstance(x, list | tuple | range | np.ndarray)
         return listed and length in (None, len(x)) and all(map(item.accepts, x))
 
-    return Rule(accepts, words)
+    return Rule(accepts, (words,))
 
 
 def by_column(item: Rule) -> Rule:
-    words = f"a dict from columns to {{{item.words}}}"
+    words = (f"a dict from columns to {{{item.words}}}",)
     return Rule(lambda x: isinstance(x, Mapping) and all(map(item.accepts, x.values())), words)
 
 
 AUTO = one_of("auto")
-NONE = Rule(lambda x: x is None, "None")
-FLAG = instance("True, False", bool, np.bool_)
+NONE = Rule(lambda x: x is None, ("None",))
+FLAG = Rule(lambda x: isinstance(x, bool | np.bool_), ("True", "False"))
 POSITIVE = _number(Real, lambda x: 0 < x < math.inf, "a number above 0")
 AMOUNT = _number(Real, lambda x: 0 <= x < math.inf, "a number from 0")
 SHARE = _number(Real, lambda x: 0 <= x < 1, "a number from 0 to below 1")
@@ -80,6 +86,13 @@ def parameter(default: object, rule: Rule, description: str) -> Any:
     for implied in (AUTO, NONE):
         rule = rule | implied if implied.accepts(default) else rule
     return field(default=default, metadata={"rule": rule, "description": description})
+
+
+@cache
+def declared(cls: type) -> dict[str, Field]:
+    """A class's parameters. A user's subclass may change their defaults, and keeps their rules."""
+    known = (vars(base).get("__dataclass_fields__", {}) for base in reversed(cls.__mro__))
+    return {name: each for own in known for name, each in own.items() if each.metadata}
 
 
 def describe(parameters: Iterable[Field]) -> str:
@@ -100,8 +113,8 @@ def estimator(tag: str | None = None) -> Callable[[type[T]], type[T]]:
 
     def declare(cls: Any) -> Any:
         order = [name for base in cls.__mro__ for name in inspect.get_annotations(base)]
-        declared = fields(dataclass(eq=False, repr=False)(cls))
-        own_first = sorted(declared, key=lambda each: (bool(each.kw_only), order.index(each.name)))
+        own = fields(dataclass(eq=False, repr=False)(cls))
+        own_first = sorted(own, key=lambda each: (bool(each.kw_only), order.index(each.name)))
         section = "Parameters\n----------\n" + describe(own_first)
         cls.__doc__ = inspect.cleandoc(cls.__doc__).replace("{parameters}", section)
         return saved_as(tag)(cls) if tag else cls

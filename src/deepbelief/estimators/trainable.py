@@ -3,6 +3,7 @@
 import os
 import pickle
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any
@@ -42,7 +43,9 @@ class Trainable(Model):
     """A model that is trained by the one loop."""
 
     _: KW_ONLY
-    n_epochs: int | Auto = parameter("auto", p.whole(0), "Passes over the rows.")
+    n_epochs: int | Auto = parameter(
+        "auto", p.whole(0), "Passes over the rows. 'auto' follows the size of the data."
+    )
     batch_size: int | Auto = parameter("auto", p.whole(1), "The rows in one update.")
     optimizer: str | optax.GradientTransformation = parameter(
         "adam",
@@ -51,19 +54,29 @@ class Trainable(Model):
         "An optax transformation brings its own learning rate, schedule and weight decay. It is "
         "given each batch's loss as ``value``.",
     )
-    learning_rate: float | Auto = parameter("auto", p.POSITIVE, "The schedule's highest rate.")
+    learning_rate: float | Auto = parameter(
+        "auto",
+        p.POSITIVE,
+        "The schedule's highest rate. 'auto' follows the data and the optimizer.",
+    )
     schedule: str = parameter(
-        "auto", p.one_of("constant", "cosine"), "'cosine' warms up, then falls to zero."
+        "auto",
+        p.one_of("constant", "cosine"),
+        "'cosine' warms up, then falls to zero. 'auto' is that, but 'constant' for SGD.",
     )
     l1: float | Auto = parameter("auto", p.AMOUNT, "Adds ``l1·Σ|w|`` to the mean loss of a row.")
     l2: float | Auto = parameter("auto", p.AMOUNT, "Adds ``l2·Σw²/2`` to the mean loss of a row.")
     averaging: float | Auto = parameter(
-        "auto", p.SHARE, "ρ in the running mean ``W̄ ← ρW̄ + (1 − ρ)W`` that becomes the model."
+        "auto",
+        p.SHARE,
+        "ρ in the running mean ``W̄ ← ρW̄ + (1 − ρ)W`` that becomes the model; 0 for none.",
     )
     early_stopping: bool | Auto = parameter(
         "auto", p.FLAG, "Keep the state that did best on ``X_val``, or else on held-out rows."
     )
-    patience: int | Auto = parameter("auto", p.whole(1), "Stop after so many epochs without gain.")
+    patience: int | Auto = parameter(
+        "auto", p.whole(1), "With early stopping, give up after this many epochs without a gain."
+    )
     validation_fraction: float | Auto = parameter(
         "auto", p.INNER_SHARE, "The share of rows to hold out when there is no ``X_val``."
     )
@@ -108,6 +121,10 @@ class Trainable(Model):
                 f"An optax optimizer has its own rate, schedule and weight decay: leave {given[0]} "
                 "at 'auto', and give it to the optimizer."
             )
+
+    def _keep_settings(self, values: Mapping[str, Any]) -> None:
+        unused = () if isinstance(self.optimizer, str) else _TIED_TO_THE_RATE
+        super()._keep_settings({name: v for name, v in values.items() if name not in unused})
 
     def _keep_columns(self, columns: Columns) -> None:
         self.columns_, self.n_features_in_ = columns, columns.count
@@ -200,13 +217,13 @@ class Layered(TransformerMixin, Trainable):
         """The activations of a hidden layer (of the first network): 0 is the lowest, −1 the top."""
         check_is_fitted(self)
         depth = len(self.overview().widths)
-        if not -depth <= layer < depth:
+        if not (p.whole(-depth).accepts(layer) and layer < depth):
             raise InputError(f"There is no hidden layer {layer}; the model has {depth}.")
-        return self._activations(X, layer % depth)
+        return self._activations(X, int(layer))
 
     def transform(self, X: Any) -> np.ndarray:
         """The mean activations of the top hidden layer, of shape (n_samples, its width)."""
-        return self.layer_output(X, -1)
+        return self._activations(X, -1)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Names for the columns that ``transform`` gives."""

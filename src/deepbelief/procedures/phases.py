@@ -3,6 +3,7 @@
 from deepbelief.training.run import Phase
 
 LAYER = Phase("layer {}", label="layer {}")
+TOP_LAYER = Phase("top", label="layer {} as the top")
 INITIALISATION = Phase("initialisation", label="initialisation")
 JOINT = Phase("joint {} (layers {}-{})", label="joint {} (layers {}-{})")
 FINE_TUNING = Phase("fine-tuning", label="fine-tuning")

@@ -15,12 +15,13 @@ from deepbelief.training.run import Run
 
 T = TypeVar("T")
 
-_cancelled: ContextVar[Event | None] = ContextVar("cancelled", default=None)
+_cancelled: ContextVar[tuple[Event, ...]] = ContextVar("cancelled", default=())
+"""An event for each pool that this thread runs within."""
 
 
 def stop_if_cancelled() -> None:
     """End a thread whose siblings have failed, or whose caller was interrupted."""
-    if (event := _cancelled.get()) and event.is_set():
+    if any(event.is_set() for event in _cancelled.get()):
         raise KeyboardInterrupt
 
 
@@ -28,11 +29,11 @@ def in_parallel(task: Callable[[int, Run], T], runs: Sequence[Run], title: str) 
     """``task(index, run)`` for each of some sibling runs. Results and history keep their order."""
     if len(runs) <= 1:
         return [task(0, run) for run in runs]
-    whole, event = replace(runs[0], label=title), _cancelled.get() or Event()
+    whole, event = replace(runs[0], label=title), Event()
     runs, results = [replace(run, verbose=False, history=[]) for run in runs], []
 
     def cancellable(index: int) -> T:
-        _cancelled.set(event)
+        _cancelled.set((*_cancelled.get(), event))
         return task(index, runs[index])
 
     # Devices that work together must meet in the same order.

@@ -93,7 +93,8 @@ def logits(ensemble: Ensemble, x: Visible) -> Float[Array, "rows outputs"]:
 @jax.jit
 def features(ensemble: Ensemble, x: Visible) -> Hidden:
     """The first member's activations in the hidden layer ``ensemble.depth``."""
-    return ensemble.architecture.run(ensemble.members[0], x)[0][ensemble.depth]
+    layers = ensemble.members[0]
+    return ensemble.architecture.run(layers, x)[0][ensemble.depth % (len(layers) - 1)]
 
 
 @jax.jit

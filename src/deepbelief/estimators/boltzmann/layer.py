@@ -20,7 +20,7 @@ from deepbelief.estimators.base import Overview
 from deepbelief.estimators.generative import UnitModel, visible_parameter
 from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.trainable import Layered
-from deepbelief.messages import InputError
+from deepbelief.messages import InputError, input_errors
 from deepbelief.persistence import archive
 from deepbelief.procedures.boltzmann.layer import FittedLayer, LayerTrainer
 from deepbelief.procedures.settings import Role, Task
@@ -39,7 +39,10 @@ class Encoder(Layered, UnitModel):
 
     def _activations(self, X: Any, layer: int) -> np.ndarray:
         cells, whole = self._cells(X), self._stack()
-        dtype, lower = working_dtype(cells), replace(whole, machines=whole.machines[: layer + 1])
+        dtype, lower = (
+            working_dtype(cells),
+            replace(whole, machines=whole.machines[: layer + 1 or None]),
+        )
         return map_rows(stack.encode, lower, self.coding_.view(cells, dtype), self.device, dtype)
 
     def inverse_transform(self, X: Any) -> Any:
@@ -49,7 +52,8 @@ class Encoder(Layered, UnitModel):
         categories gets the most probable.
         """
         check_is_fitted(self)
-        h, width = check_array(X, dtype=[np.float64, np.float32]), self.overview().widths[-1]
+        with input_errors():
+            h, width = check_array(X, dtype=[np.float64, np.float32]), self.overview().widths[-1]
         if h.shape[1] != width:
             raise InputError(f"X has {h.shape[1]} columns, but there are {width} hidden units.")
         means = map_rows(stack.decode, self._stack(), h, self.device, working_dtype(h))
@@ -68,7 +72,7 @@ class LayerModel(Encoder):
     _: KW_ONLY
     visible: str | dict[Any, str] = visible_parameter()
     sparsity_target: float | None = parameter(
-        None, p.INNER_SHARE, "The mean activation towards which each hidden unit is pulled."
+        None, p.INNER_SHARE, "The mean activation towards which each hidden unit is pulled, if any."
     )
 
     _state = (
@@ -88,7 +92,7 @@ class LayerModel(Encoder):
             UnitCoding.identity(units),
         )
         self._keep_columns(columns)
-        self._keep_settings(vars(fitted.settings))
+        self._keep_settings(vars(fitted.settings) | {"n_components": machine.hidden.width})
         layer = jax.device_get(machine.layer)
         self.components_, self.intercept_hidden_ = layer.connection.weights, layer.hidden_bias
         self.intercept_visible_, self.log_precision_ = layer.visible_bias, layer.log_precision
@@ -159,4 +163,4 @@ class LayerModel(Encoder):
         return self.machine_, last if last.get("layer", own) == own else {}
 
 
-LAYER = p.instance("an RBM or a DenoisingAutoencoder", LayerModel)
+LAYER = p.instance("an RBM, a DenoisingAutoencoder", LayerModel)

@@ -71,13 +71,17 @@ class RBM(LayerModel, Imputer):
         "A layer to train first, whose weights and biases are the start; it takes this RBM's "
         "width. 'uniform' draws them from (0, 1), a poor start. None is small normal weights.",
     )
-    sparsity_weight: float = parameter(10.0, p.AMOUNT, "The strength of the pull to the target.")
+    sparsity_weight: float = parameter(
+        10.0,
+        p.AMOUNT,
+        "The weight of the cross-entropy between ``sparsity_target`` and the mean activations.",
+    )
     min_variance: float = min_variance_parameter()
 
     _state = "init_ partition_ chains_"
 
     def trainer(self) -> RBMTrainer:
-        init = self.init.trainer() if isinstance(self.init, LayerModel) else None
+        init = clone(self.init).trainer() if isinstance(self.init, LayerModel) else None
         return RBMTrainer(self._given(), self._identity(), init)
 
     def adopt(self, fitted: FittedLayer, inputs: Inputs | None = None) -> Self:

@@ -12,7 +12,7 @@ from deepbelief.estimators.boltzmann.layer import LAYER, Inputs, LayerModel
 from deepbelief.estimators.boltzmann.rbm import RBM
 from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.trainable import Layered
-from deepbelief.messages import InputError
+from deepbelief.messages import InputError, input_errors
 from deepbelief.procedures.boltzmann.stack import Group, StackTrainer
 from deepbelief.procedures.settings import Task
 from deepbelief.training.run import Run
@@ -36,9 +36,13 @@ class Stacked(Layered):
         "After greedy pretraining, train the lowest layer of each group of neighbours, such as "
         "``[(0, 1), (1, 2)]``, through the others, until its held-out cost no longer falls.",
     )
-    joint_epochs: int | Auto = parameter("auto", p.whole(1), "The most epochs for each such group.")
+    joint_epochs: int | Auto = parameter(
+        "auto",
+        p.whole(1),
+        "The most epochs for a group in joint pretraining. 'auto' follows its lowest layer.",
+    )
     joint_learning_rate: float | Auto = parameter(
-        "auto", p.POSITIVE, "A group's rate. Here and above, 'auto' follows its lowest layer."
+        "auto", p.POSITIVE, "The rate of joint pretraining. 'auto' follows a group's lowest layer."
     )
     skips: Any = parameter(
         None,
@@ -63,6 +67,7 @@ class Stacked(Layered):
                 params |= {f"layers__{index}__{name}": value for name, value in inner.items()}
         return params
 
+    @input_errors()
     def set_params(self, **params: Any) -> Self:
         """Set parameters: ``layers__0__l2`` is one layer's, and ``layers__l2`` every layer's."""
         nested = {key: params.pop(key) for key in list(params) if key.startswith("layers__")}
@@ -143,7 +148,7 @@ class Stacked(Layered):
     def _pretrain(self, widths: list[int], task: Task, inputs: Inputs | None, run: Run) -> None:
         """Fit ``layers_``. The lowest reads the ``inputs``, and the task's role is the top's."""
         templates = self._templates(widths)
-        trainers = [template.trainer() for template in templates]
+        trainers = [clone(template).trainer() for template in templates]
         least = self._named_depth() if self._grows else len(templates)
         stack = StackTrainer(trainers, least, self._skips(), self._groups, self._given())
         fitted, joint = stack.fit(task, run)

@@ -59,7 +59,7 @@ class MADE(Autoregressive):
     def _train(self, task: Task, run: Run) -> None:
         masks, self.weights_, settings = made.fit(self._given(), task, self._first_order(), run)
         self.orders_, self.degrees_, self.shape_ = masks.orders, masks.degrees, masks.shape
-        self._keep_settings({**self._given(), **vars(settings)})
+        self._keep_settings(vars(settings))
 
     def _density(self) -> AutoregressiveDensity:
         masks = Masked(self.orders_, self.degrees_, self.shape_)

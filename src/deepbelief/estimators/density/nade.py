@@ -53,7 +53,7 @@ class NADE(Autoregressive):
         fitted = nade.fit(self._given(), task, self._first_order(), run)
         self.weights_, self.orders_, self.normal_, self.shape_, settings = fitted
         self.l1_ = settings.l1
-        self._keep_settings({**self._given(), **vars(settings)})
+        self._keep_settings(vars(settings))
 
     def _networks(self) -> Iterator[Network]:
         for weights, order in zip(self.weights_, self.orders_, strict=True):

@@ -67,7 +67,9 @@ class SupervisedDBN(Stacked):
     input_noise: float | Auto = parameter(
         "auto", p.AMOUNT, "The deviation of uniform noise on the coded inputs."
     )
-    hidden_noise: float | Auto = parameter("auto", p.AMOUNT, "The same on the hidden units' sums.")
+    hidden_noise: float | Auto = parameter(
+        "auto", p.AMOUNT, "The deviation of uniform noise on the hidden units' sums."
+    )
     weight_decay: float | Auto = parameter(
         "auto", p.AMOUNT, "Each step shrinks the weights by the learning rate times this."
     )

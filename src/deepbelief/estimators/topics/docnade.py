@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from deepbelief.core.randomness import Seed
 from deepbelief.estimators import parameters as p
-from deepbelief.estimators.base import checked_generator
+from deepbelief.estimators.base import checked_generator, mean_score
 from deepbelief.estimators.parameters import estimator
 from deepbelief.estimators.topics.model import TopicModel
 from deepbelief.messages import InputError
@@ -56,7 +56,7 @@ class DocNADE(TopicModel):
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The mean of ``score_samples``."""
-        return float(np.average(self.score_samples(X), weights=sample_weight))
+        return mean_score(self.score_samples(X), sample_weight)
 
     def perplexity(self, X: Any) -> float:
         """exp of minus the mean, over documents that have words, of the log-likelihood a word."""

@@ -19,13 +19,13 @@ from deepbelief.estimators import parameters as p
 from deepbelief.estimators.base import Model, Overview
 from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.supervised.classifier import DBNClassifier
-from deepbelief.messages import InputError, data_warnings
+from deepbelief.messages import InputError, data_warnings, input_errors
 from deepbelief.training.parallel import in_parallel
 from deepbelief.training.run import Run
 
 _INHERITED = {"random_state": None, "device": "auto", "verbose": False, "checkpoint": None}
 _HANDED_ON = "Handed to the classifiers that have this parameter and leave it at its default."
-_CLASSIFIER = p.Rule(lambda x: hasattr(x, "predict_proba"), "a classifier with predict_proba")
+_CLASSIFIER = p.Rule(lambda x: hasattr(x, "predict_proba"), ("a classifier with predict_proba",))
 
 
 def _log_probabilities(model: Any, X: Any) -> np.ndarray:
@@ -174,10 +174,11 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
         self.specialists_: dict[tuple[Any, ...], Any] = {}
-        kind = "prior" if self.prior_estimator is None else "posterior"
-        mixed = prior is not None and self.prior_estimator is not None
         inner = self.estimator_.settings_ if isinstance(self.estimator_, Model) else {}
-        self._keep_settings({**inner, **({} if mixed else {"prior_kind": kind}), **self._given()})
+        self._keep_settings({"device": inner["device"]} if "device" in inner else {})
+        kind = "prior" if self.prior_estimator is None else "posterior"
+        if prior is None or kind == "prior" or self.prior_kind != "auto":  # Else it became both.
+            self._keep_settings({"prior_kind": self._given().get("prior_kind", kind)})
         if self.specialists:
             alive = self._log_prior(X, prior, n_rows) > -np.inf
             self._fit_specialists(X, y, None if sample_weight is None else weights, alive)
@@ -273,4 +274,6 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
         """The accuracy of ``predict``."""
         from sklearn.metrics import accuracy_score
 
-        return float(accuracy_score(y, self.predict(X, prior), sample_weight=sample_weight))
+        predicted = self.predict(X, prior)
+        with input_errors():
+            return float(accuracy_score(y, predicted, sample_weight=sample_weight))

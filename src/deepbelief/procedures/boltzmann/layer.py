@@ -59,7 +59,7 @@ class LayerTrainer(ABC):
         if given["checkpoint"] is not None:
             rows, weights = task.examples["x"], task.examples.weights
             data = [archive.fingerprint(take(rows, block)) for block in blocks(rows)]
-            fingerprint = fit_fingerprint(self.identity, data, weights)
+            fingerprint = fit_fingerprint(self.identity, given.get("n_components"), data, weights)
             run = run.with_checkpoint(given["checkpoint"], fingerprint)
         return self.fit(task, run)
 

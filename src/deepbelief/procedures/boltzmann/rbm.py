@@ -123,8 +123,10 @@ class RBMTrainer(LayerTrainer):
                 raise InputError(
                     f"The RBM has {width} hidden units but its init has {given['n_components']}."
                 )
-            task, run = task._replace(role=Role.PRETRAINING), run.child(phases.INITIALISATION)
-            init = replace(self.init, given=given).fit_within(task, run)
+            task = task._replace(role=Role.PRETRAINING, continuation=None)
+            init = replace(self.init, given=given).fit_within(
+                task, run.child(phases.INITIALISATION)
+            )
             return replace(init.machine, hidden=Units.of(to.hidden, width)), init
         machine = layer.random_machine(task, to.hidden, width, 0.01, run)
         if self.given["init"] == "uniform":

@@ -87,8 +87,7 @@ class StackTrainer:
                 _accuracy(fitted[-1].machine, own.examples["x"], run) >= self.given["grow_accuracy"]
             ):
                 if role is not task.role:  # Only now is it known to be the top.
-                    label = f"{phase.label} as the top"
-                    phase = replace(phase, key=(*phase.key, "top"), label=label, stage=label)
+                    phase = replace(run.child(phases.TOP_LAYER, index), seed=phase.seed)
                     discard(fitted[-1].history)
                     fitted[-1] = trainer.fit_within(own._replace(role=task.role), phase)
                 break
