@@ -102,6 +102,12 @@ def test_annealing_and_the_bound():
     np.testing.assert_allclose(*(stack.unnormalised_bound(m, X, 4) for m in models), atol=1e-4)
 
 
+@pytest.mark.parametrize("shape", [(70,), (1, 70), (32, 70)])
+def test_no_product_copies_the_weights(shape):
+    lowered = jax.jit(Dense.up).lower(Dense(np.ones((8, 70), "f")), np.ones(shape, "f"))
+    assert "transpose" not in lowered.as_text()
+
+
 def decay(objective, params):
     """The change that a weight decay of a half adds to one step."""
     rule = Optimizer(1.0, 0.0, 0.0, 0.5, "sgd")

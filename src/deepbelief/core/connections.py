@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
@@ -61,8 +62,8 @@ class Dense(Connection):
     weights: Float[Tensor, "hidden visible"]
 
     def up(self, v: Visible) -> Hidden:
-        # For one row, XLA would copy the transposed weights.
-        return self.weights @ v if v.ndim == 1 else v @ self.weights.T
+        # With ``v @ weights.T``, XLA copies the weights when there is one row.
+        return self.weights @ v if v.ndim == 1 else jnp.einsum("...v,hv->...h", v, self.weights)
 
     def down(self, h: Hidden) -> Visible:
         return h @ self.weights

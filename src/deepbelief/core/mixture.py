@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, random
 from jaxtyping import Float
 
+from deepbelief.core.connections import Dense
 from deepbelief.core.objective import Objective
 from deepbelief.core.records import Batch, Key, PerRow, Tensor, Visible, record, static
 from deepbelief.core.units import Units
@@ -36,9 +37,10 @@ class Mixture(Objective[Components, None]):
         """log p(row, component)."""
         field, precision = self.natural(params)
         x, seen = jnp.nan_to_num(rows), (~jnp.isnan(rows)).astype(rows.dtype)
-        total = x @ (precision * field).T - seen @ self.units.log_normaliser(field, precision).T
+        total = Dense(precision * field).up(x)
+        total -= Dense(self.units.log_normaliser(field, precision)).up(seen)
         if self.units.unbounded().any():
-            total += self.units.log_base(x) @ precision.T
+            total += Dense(precision).up(self.units.log_base(x))
         return total + jax.nn.log_softmax(params.logits)
 
     def measure(self, params: Components, batch: Batch, key: Key) -> dict[str, PerRow]:

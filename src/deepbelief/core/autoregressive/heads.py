@@ -46,26 +46,26 @@ class Head:
         return np.tile(np.concatenate([0 * offsets, offsets / 2, log_scales]), self.block.count)
 
     def _mixture(
-        self, outputs: Array, centre: Scalar, scale: Scalar
+        self, outputs: Tensor, centre: Scalar, scale: Scalar
     ) -> tuple[Array, Tensor, Array]:
         logits, means, log_scales = jnp.split(outputs, 3, axis=-1)
         deviations = MIN_DEVIATION + scale * jnp.exp(jnp.minimum(log_scales, 5))
         return jax.nn.log_softmax(logits), centre + scale * means, deviations
 
-    def log_probability(self, outputs: Array, x: Array, centre: Scalar, scale: Scalar) -> Tensor:
+    def log_probability(self, outputs: Tensor, x: Array, centre: Scalar, scale: Scalar) -> Tensor:
         if not self.is_real:
             return self._column.log_probability(x, outputs).sum(-1)
         log_shares, means, deviations = self._mixture(outputs, centre, scale)
         each = log_shares - ((x - means) / deviations) ** 2 / 2 - jnp.log(deviations)
         return jax.nn.logsumexp(each, axis=-1) - HALF_LOG_TWO_PI
 
-    def mean(self, outputs: Array, centre: Scalar, scale: Scalar) -> Tensor:
+    def mean(self, outputs: Tensor, centre: Scalar, scale: Scalar) -> Tensor:
         if not self.is_real:
             return self._column.mean(outputs)
         log_shares, means, _ = self._mixture(outputs, centre, scale)
         return (jnp.exp(log_shares) * means).sum(-1, keepdims=True)
 
-    def sample(self, key: Key, outputs: Array, centre: Scalar, scale: Scalar) -> Tensor:
+    def sample(self, key: Key, outputs: Tensor, centre: Scalar, scale: Scalar) -> Tensor:
         """One value, from the outputs for one column of one row."""
         if not self.is_real:
             return self._column.sample(key, outputs)

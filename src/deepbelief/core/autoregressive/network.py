@@ -14,7 +14,7 @@ from jaxtyping import Float, Int
 from deepbelief.core.autoregressive import gaussian
 from deepbelief.core.autoregressive.gaussian import Normal
 from deepbelief.core.autoregressive.heads import Head
-from deepbelief.core.connections import ACTIVATIONS, Affine
+from deepbelief.core.connections import ACTIVATIONS, Affine, Dense
 from deepbelief.core.records import (
     Hidden,
     Key,
@@ -97,15 +97,15 @@ class Network:
             h += activation(layer(h))
         return h
 
-    def _conditionals(self, known: Visible) -> Iterator[tuple[Span, Array, Scalar, Scalar]]:
+    def _conditionals(self, known: Visible) -> Iterator[tuple[Span, Tensor, Scalar, Scalar]]:
         """For each block: its outputs, centres and scales given the cells that are not NaN."""
         weights, x = self.weights, _as_input(known)
         total = x @ weights.inputs + weights.hidden_bias
         if weights.presence is not None:
             total += ~jnp.isnan(known[:, self.shape.units.first_units()]) @ weights.presence
-        outputs = self._hidden(total) @ weights.outputs.T + weights.output_bias
+        outputs = Dense(weights.outputs).up(self._hidden(total)) + weights.output_bias
         if weights.direct is not None:
-            outputs += x @ weights.direct.T
+            outputs += Dense(weights.direct).up(x)
         for span in self.shape.spans():
             frame: tuple[Scalar, Scalar] = (0.0, 1.0)
             if span.head.is_real and self.normal is not None:
