@@ -33,7 +33,7 @@ class Mixture(Objective[Components, None]):
         precision = jnp.where(self.units.mask("gaussian"), jnp.exp(params.log_precision), 1)
         return self.base_field + params.field, precision
 
-    def joint(self, params: Components, rows: Visible) -> Float[Array, "rows components"]:
+    def joint(self, params: Components, rows: Visible) -> Float[Tensor, "rows components"]:
         """log p(row, component)."""
         field, precision = self.natural(params)
         x, seen = jnp.nan_to_num(rows), (~jnp.isnan(rows)).astype(rows.dtype)
