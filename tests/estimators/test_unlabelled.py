@@ -5,7 +5,8 @@ from sklearn.datasets import load_digits
 import deepbelief as db
 from deepbelief.procedures.supervised import calibration
 from deepbelief.procedures.supervised.fine_tuning import mixed
-from deepbelief.rows.views import Examples, take
+from deepbelief.rows.examples import Examples
+from deepbelief.rows.views import take
 
 
 def test_unlabelled_rows_pay_when_their_classes_are_uneven():

@@ -9,7 +9,7 @@ import pytest
 
 from deepbelief.core.objective import Objective
 from deepbelief.core.records import record
-from deepbelief.rows.views import Examples
+from deepbelief.rows.examples import Examples
 from deepbelief.training import loop
 from deepbelief.training.monitor import DivergenceError
 from deepbelief.training.run import Run

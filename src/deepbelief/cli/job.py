@@ -48,6 +48,16 @@ class Job:
     category: Annotated[list[str] | None, _columns_option("Read this column as categories")] = None
     date: Annotated[list[str] | None, _columns_option("Read this column as dates")] = None
     unlabeled: Annotated[str | None, Option(help="A file of more rows, without targets.")] = None
+    valid: Annotated[
+        str | None, Option(metavar="FILE", help="Rows for early stopping and calibration.")
+    ] = None
+    group: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="Such as a subject or a run: hold out whole ones only."),
+    ] = None
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Puts the rows in order; --cv scores later ones.")
+    ] = None
     seed: Seed = None
     device: Device = "auto"
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no messages or progress.")] = False
@@ -61,7 +71,7 @@ class Job:
 
     @property
     def inputs(self) -> list[str | None]:
-        return [self.data, self.labels, self.unlabeled]
+        return [self.data, self.labels, self.unlabeled, self.valid]
 
     def say(self, text: str) -> None:
         if not self.quiet:
@@ -93,6 +103,9 @@ class Job:
             kinds={name: kind for kind, names in declared.items() for name in names or ()},
             prior=prior,
             unlabeled=self.unlabeled,
+            valid=self.valid,
+            group=self.group,
+            time=self.time,
         )
         estimator = self.estimator(rows, more)
         if prior and not has_fit_parameter(estimator, "prior"):

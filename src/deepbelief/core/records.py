@@ -29,7 +29,9 @@ Batch: TypeAlias = dict[str, Array]
 
 T = TypeVar("T")
 
-wide_jit = partial(jax.jit, compiler_options={"xla_cpu_prefer_vector_width": 512})
+WIDE: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+
+wide_jit = partial(jax.jit, compiler_options=WIDE)
 """``jax.jit`` for hot loops, which XLA otherwise keeps to 256-bit vectors on a CPU that has wider
 ones. Such a function cannot be called from inside another compiled one."""
 

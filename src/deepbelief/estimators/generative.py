@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from deepbelief.coding.folds import group_numbers
 from deepbelief.coding.schema.containers import eager
 from deepbelief.coding.unit_coding import UNIT_KINDS, UnitCoding, no_values
 from deepbelief.core.randomness import Seed
@@ -15,7 +16,8 @@ from deepbelief.estimators.base import checked_generator, mean_score
 from deepbelief.estimators.trainable import Trainable
 from deepbelief.procedures.density.queries import Density, ImputingDensity, coded_log_likelihood
 from deepbelief.procedures.settings import Task
-from deepbelief.rows.views import Cells, Examples, Selected, cached, per_block
+from deepbelief.rows.examples import Examples
+from deepbelief.rows.views import Cells, Selected, cached, per_block
 from deepbelief.runtime.devices import working_dtype
 from deepbelief.training.run import Run
 
@@ -50,7 +52,7 @@ class UnitModel(Trainable):
 
     def fit(
         self, X: Any, y: Any = None, *, sample_weight: Any = None, X_val: Any = None,
-        y_val: Any = None,
+        y_val: Any = None, groups: Any = None,
     ) -> Self:  # fmt: skip
         """Learn the columns' coding, and train.
 
@@ -62,24 +64,29 @@ class UnitModel(Trainable):
         sample_weight : array of shape (n_samples,), default=None
         X_val : like X, default=None
             Rows for the validation curve and for early stopping.
+        groups : array of shape (n_samples,), default=None
+            Such as each row's subject or run. Rows are held out in whole groups.
         """
         with self._fitting():
-            self._train(*self._prepare(X, sample_weight, X_val))
+            self._train(*self._prepare(X, sample_weight, X_val, groups))
         return self
 
     def _prepare(
-        self, X: Any, sample_weight: Any, X_val: Any = None, resumable: bool = True
-    ) -> tuple[Task, Run]:
+        self, X: Any, sample_weight: Any, X_val: Any = None, groups: Any = None,
+        resumable: bool = True,
+    ) -> tuple[Task, Run]:  # fmt: skip
         """The arguments of ``_train``. The coding is learned, unless the model already has one."""
-        cells, weights, _ = self._training_cells(X, sample_weight)
+        cells, weights, kept = self._training_cells(X, sample_weight)
+        groups = group_numbers(groups, kept)
         if hasattr(self, "coding_"):
             self.coding_.require_range(cells, self.columns_.labels, every=True)
         else:
             self._learn_coding(cells)
         more = None if X_val is None else self._more_cells(X_val)
-        run = self._begin(cells, weights, more, resumable=resumable)
+        run = self._begin(cells, weights, more, groups, resumable=resumable)
         as_is = self.coding_.is_identity and cells.dtype == np.float32
-        examples = Examples({"x": cells if as_is else cached(self.coding_.view(cells))}, weights)
+        rows = cells if as_is else cached(self.coding_.view(cells))
+        examples = Examples({"x": rows}, weights, self._layout(cells, groups))
         validation = None
         if more is not None:
             validation = Examples({"x": cached(self.coding_.view(more))}, np.ones(more.shape[0]))

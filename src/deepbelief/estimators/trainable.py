@@ -3,7 +3,7 @@
 import os
 import pickle
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any
@@ -28,6 +28,7 @@ from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.messages import InputError, data_warnings, warn_of_data
 from deepbelief.procedures.settings import shared_seed
 from deepbelief.rows import storage
+from deepbelief.rows.layout import Layout
 from deepbelief.rows.views import Cells
 from deepbelief.runtime import cluster
 from deepbelief.runtime.devices import platform
@@ -146,7 +147,15 @@ class Trainable(Model):
         kept = weights > 0
         return storage.subset(cells, kept), weights[kept], kept
 
-    def _learn_profile(self, cells: Cells, visible: str | dict[Any, str]) -> Summary:
+    def _layout(
+        self, cells: Cells, groups: np.ndarray | None, y: np.ndarray | None = None
+    ) -> Layout:
+        """Which of the training rows must be held out together, and which evenly."""
+        return Layout.of(cells, y, groups, list(self.columns_.categories))
+
+    def _learn_profile(
+        self, cells: Cells, visible: str | dict[Any, str], more: Sequence[str] = ()
+    ) -> Summary:
         """Describe the columns' values, and point out what the user may not expect."""
         summary, columns = Summary.of(cells), self.columns_
         as_given = [name for name, kind in (self.columns or {}).items() if kind == "number"]
@@ -154,7 +163,7 @@ class Trainable(Model):
         all_given = isinstance(visible, str) and visible != "auto"
         exempt = range(columns.count) if all_given else set(map(columns.position, as_given))
         self.columns_ = columns.profiled(summary, exempt)
-        warn_of_data(remarks.on_training(self.columns_))
+        warn_of_data([*remarks.on_training(self.columns_), *more])
         return summary
 
     def _cells(self, X: Any, gaps_expected: bool = False) -> Cells:

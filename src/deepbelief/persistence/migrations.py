@@ -46,6 +46,14 @@ def _added(tensors: Tensors, array: np.ndarray) -> Node:
     return {"tensor": name}
 
 
+def _copied(node: Any, tensors: Tensors) -> Any:
+    """A record with tensors of its own, as each may be named only once."""
+    if node is None:
+        return None
+    parts = node["fields"].items()
+    return _record(node["tag"], **{k: _added(tensors, tensors[v["tensor"]]) for k, v in parts})
+
+
 def _from_1(node: Any, tensors: Tensors) -> Any:
     """Format 1 named classes, and knew of a column only its name, kind and categories."""
     if isinstance(node, list):
@@ -65,6 +73,11 @@ def _from_1(node: Any, tensors: Tensors) -> Any:
         fields["connection"] = _record("dense", weights=fields.pop("weights"))
     elif tag == "ensemble":
         fields["architecture"] = fields.pop("wiring")
+    elif "normal_" in state:  # All networks shared it.
+        normal = state.pop("normal_")
+        state["normals_"] = [_copied(normal, tensors) for _ in state["weights_"]]
+    if "classes_" in state:
+        state.setdefault("class_frequency_", None)
     if state:  # What "auto" became was not kept.
         state["settings_"] = _mapping({})
     for entry in state.get("history_", ()):
@@ -72,6 +85,10 @@ def _from_1(node: Any, tensors: Tensors) -> Any:
         entry |= _mapping(_items(entry) | {"stage": "training" if stage == "ordering" else stage})
     if state.get("partition_", {}).get("keys"):
         _partition_from_1(state, tensors)
+    if tag in ("dbn-classifier", "dbn-regressor") and state:
+        state["table_coding_"] = None
+    if "deviation_" in state:
+        _spreads_from_1(state, tensors)
     if "coding_" in state:
         _coding_from_1(tag, state, tensors)
     if "source_" in state and state.get("columns_", {}).get("fields", {}).get("row_shape") != {
@@ -135,6 +152,24 @@ def _coding_from_1(tag: str, state: Node, tensors: Tensors) -> None:
     arrays = {"low": np.full(count, -np.inf), "high": np.full(count, np.inf)}
     arrays |= {"step": step, "empty": np.zeros(count)}
     columns["profile"] = _record("profile", **{k: _added(tensors, a) for k, a in arrays.items()})
+
+
+def _spreads_from_1(state: Node, tensors: Tensors) -> None:
+    """Each target had one deviation and normal errors, and no floor."""
+    node, shape = state.pop("deviation_"), tensors[state["target_mean_"]["tensor"]].shape
+    state["target_floor_"] = _added(tensors, np.full(shape, -np.inf))
+
+    def spread(deviation: float) -> Node:
+        arrays: dict[str, Any] = {
+            "knots": [0.0],
+            "levels": [np.log(deviation)],
+            "weights": [],
+            "doubts": [],
+        }
+        arrays |= {"centres": [0.0], "quantiles": [np.linspace(-4, 4, 33)]}
+        return _record("spread", **{k: _added(tensors, np.array(a)) for k, a in arrays.items()})
+
+    state["spreads_"] = node and list(map(spread, tensors.pop(node["tensor"])))
 
 
 def _partition_from_1(state: Node, tensors: Tensors) -> None:

@@ -8,7 +8,10 @@ from deepbelief.core.autoregressive.gaussian import Normal
 from deepbelief.core.autoregressive.network import Shape, Weights
 from deepbelief.core.boltzmann.annealing import Partition
 from deepbelief.core.connections import Affine, Dense
-from deepbelief.core.feedforward.network import Architecture, Ensemble
+from deepbelief.core.feedforward.derived import Derived, Line, Reading, Rules
+from deepbelief.core.feedforward.ensemble import Ensemble
+from deepbelief.core.feedforward.link import Link
+from deepbelief.core.feedforward.network import Architecture
 from deepbelief.core.mixture import Components
 from deepbelief.core.units import Block, Units
 
@@ -20,10 +23,15 @@ CLASSES: dict[str, type] = {
     "autoregressive-shape": Shape,
     "autoregressive-weights": Weights,
     "dense": Dense,
+    "derived": Derived,
     "ensemble": Ensemble,
+    "line": Line,
+    "link": Link,
     "mixture-components": Components,
     "normal": Normal,
     "partition": Partition,
+    "reading": Reading,
+    "rules": Rules,
     "topics": Topics,
     "unit-block": Block,
     "units": Units,

@@ -1,16 +1,20 @@
-"""Choosing the rows that training leaves out, for early stopping and calibration."""
+"""Whether training leaves rows out for early stopping and calibration, and how many."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from deepbelief.messages import InputError
-from deepbelief.rows.views import Examples
+from deepbelief.coding.folds import deal
+from deepbelief.messages import InputError, either
+from deepbelief.rows.examples import Examples
+from deepbelief.rows.layout import Layout
 from deepbelief.training.run import Run
 
 _LEAST_ROWS = 40
 _MOST_HELD_OUT = 2500
+_STRETCH = 100  # the fewest neighbouring rows with a target that are held out together
+_MOST_STRETCHES = 10
 
 
 class Split(NamedTuple):
@@ -37,32 +41,33 @@ def hold_out(
     by_default: bool = True, fraction: float = 0.1,
 ) -> Split:  # fmt: skip
     """Follow the ``given`` early_stopping and validation_fraction, or else these defaults."""
-    n_rows, y = len(examples), examples.sources.get("y")
+    n_rows = len(examples)
     fraction = given.get("validation_fraction", min(fraction, _MOST_HELD_OUT / n_rows))
     if validation or not given.get("early_stopping", by_default and n_rows >= _LEAST_ROWS):
         return Split(examples, validation, (), fraction)
-    strata = y if isinstance(y, np.ndarray) and y.ndim == 1 else np.zeros(n_rows, int)
-    folds = [fold for fold in _folds(strata, run.rng("folds"), fraction) if len(fold)]
-    if not folds and "early_stopping" in given:
+    assert examples.layout is not None
+    found = folds(examples.layout, fraction, run)
+    if not found and examples.layout.grouped:
+        raise InputError(
+            "No group can be held out: that needs two groups, and of some class two. Give more "
+            "groups, or " + either("X_val, or early_stopping=False.", "--valid, or no --group.")
+        )
+    if not found and "early_stopping" in given:
         raise InputError("There are too few rows to hold any out: set early_stopping=False.")
-    return Split(examples, None, folds, fraction)
+    return Split(examples, None, found, fraction)
 
 
-def random_tenth(examples: Examples, validation: Examples | None, run: Run) -> Split:
-    """For a phase that must have validation rows. Fewer than ten rows validate themselves."""
-    if validation or len(examples) < 10:
-        return Split(examples, validation or examples)
-    rows = run.rng("split").permutation(len(examples))[: min(len(examples) // 10, 2000)]
-    return Split(examples, None, [rows])
-
-
-def _folds(strata: np.ndarray, rng: np.random.Generator, fraction: float) -> list[np.ndarray]:
-    """Disjoint sets of about ``fraction`` of the rows, each spread evenly over the strata.
-
-    One row of each stratum is in no set, so that every stratum is always trained on.
-    """
-    order = rng.permutation(len(strata))
-    order = order[np.argsort(strata[order], kind="stable")]
-    order = order[np.diff(strata[order], prepend=strata.min() - 1) == 0]
-    turn = ((np.arange(len(order)) + 1e-6) % (1 / fraction)).astype(int)
-    return [np.sort(order[turn == fold]) for fold in range(max(1, int(1 / fraction + 1e-9)))]
+def folds(layout: Layout, fraction: float, run: Run) -> list[np.ndarray]:
+    """Disjoint sets of about ``fraction`` of the rows. None holds all rows, or all of a class."""
+    y, units = layout.y, layout.units
+    # A density is spread over more stretches, so that it keeps the shares of a file's parts.
+    stretches = _MOST_STRETCHES
+    if y is not None:
+        typical = np.median(np.bincount(layout.strata)[layout.strata])
+        stretches = int(np.clip(fraction * typical // _STRETCH, 1, _MOST_STRETCHES))
+    classes = y if y is not None and y.ndim == 1 else np.zeros(len(units), int)
+    counts, found = np.bincount(classes), []
+    for rows in deal(layout, fraction, run.rng("folds").random(), stretches):
+        present, first, held = np.unique(classes[rows], return_index=True, return_counts=True)
+        found.append(rows[~np.isin(units[rows], units[rows[first[held == counts[present]]]])])
+    return [rows for rows in found if len(rows)]

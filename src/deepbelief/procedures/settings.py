@@ -9,7 +9,7 @@ from deepbelief.core.boltzmann.rbm import Machine
 from deepbelief.core.randomness import Seed, generator
 from deepbelief.core.units import Units
 from deepbelief.procedures.holdout import Split
-from deepbelief.rows.views import Examples
+from deepbelief.rows.examples import Examples
 from deepbelief.runtime import cluster
 from deepbelief.training.loop import Continuation
 from deepbelief.training.update import Plan
@@ -49,7 +49,7 @@ S = TypeVar("S", bound=Settings)
 
 
 def resolve(
-    kind: type[S], given: Given, split: Split, *, n_epochs: int, rates: tuple[float, float],
+    kind: type[S], given: Given, split: Split, /, *, n_epochs: int, rates: tuple[float, float],
     stop: bool = True, patience_share: float = 0.3, n_measurements: int = 50, **defaults: Any,
 ) -> S:  # fmt: skip
     """The given values over the defaults.

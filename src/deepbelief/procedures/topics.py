@@ -17,7 +17,7 @@ from deepbelief.core.randomness import new_key
 from deepbelief.procedures.holdout import hold_out
 from deepbelief.procedures.settings import Given, Settings, resolve
 from deepbelief.procedures.supervised.fine_tuning import output_bias
-from deepbelief.rows.views import Examples
+from deepbelief.rows.examples import Examples
 from deepbelief.runtime.devices import cast, full_precision, require_memory
 from deepbelief.runtime.mapping import block_size, padded
 from deepbelief.training.loop import train
@@ -66,7 +66,8 @@ def fit(given: Given, examples: Examples, validation: Examples | None, run: Run)
     if split.folds:  # Sparse copies, as a view would give dense rows.
         parts = np.delete(np.arange(n_rows), split.folds[0]), split.folds[0]
         examples, validation = (_copy(examples, index) for index in parts)
-    idf = 1 + np.log((1 + n_rows) / (1 + np.bincount(counts.indices, minlength=vocabulary)))
+    documents = np.bincount(examples["x"].indices, minlength=vocabulary)
+    idf = 1 + np.log((1 + len(examples)) / (1 + documents))
     encoder = DocumentEncoder(
         idf.astype(np.float32) if given["weighting"] == "tfidf" else None, settings.activation
     )

@@ -29,6 +29,8 @@ _SCORES = {
     "precision": ("Mean precision", ".3f"),
     "recall": ("Mean recall", ".3f"),
     "f1": ("Mean F1", ".3f"),
+    "log_loss": ("Log loss", ".3f"),
+    "auc": ("AUC", ".3f"),
     "r2": ("R²", ".3f"),
     "rmse": ("RMS error", ",.4g"),
     "log_likelihood": ("Log-likelihood (nats)", ",.2f"),
@@ -63,7 +65,9 @@ def _scores(model: Any, X: Any, y: Any) -> str:
     )
     tiles = []
     for key, value in evaluate(model, rows, y).items():
-        name, form = _SCORES.get(key, (key, ".4g"))
+        if key not in _SCORES:  # Each class's own are in the confusion matrix.
+            continue
+        name, form = _SCORES[key]
         figure = format(value, form) if np.isfinite(value) else "–"
         tiles.append(f'<div class="card">{_tag("dt", name)}{_tag("dd", figure)}</div>')
     part = "" if n_rows(rows) == n_rows(X) else f"{n_rows(rows):,} of "

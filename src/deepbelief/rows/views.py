@@ -1,8 +1,7 @@
 """Rows that are computed or densified only when they are asked for."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -137,45 +136,3 @@ def cached(rows: Rows, share: float = 1.0) -> Rows:
     for block in blocks(rows):
         result[block] = take(rows, block)
     return result
-
-
-@dataclass(frozen=True)
-class Examples:
-    """Named sources with the same rows, and a positive weight for each row."""
-
-    sources: Mapping[str, Rows]
-    weights: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.weights)
-
-    def __getitem__(self, name: str) -> Any:
-        return self.sources[name]
-
-    @property
-    def width(self) -> int:
-        """The cells in one row of all the sources."""
-        return max(1, sum(math.prod(rows.shape[1:]) for rows in self.sources.values()))
-
-    def select(self, index: np.ndarray) -> "Examples":
-        sources = {name: Selected(rows, index) for name, rows in self.sources.items()}
-        return Examples(sources, self.weights[index])
-
-    def split(self, held_out: np.ndarray) -> tuple["Examples", "Examples"]:
-        """The other rows, and these."""
-        return self.select(np.delete(np.arange(len(self)), held_out)), self.select(held_out)
-
-    def with_sources(self, **sources: Rows) -> "Examples":
-        """The same rows and weights with other sources."""
-        return Examples(sources, self.weights)
-
-    def mean(self, name: str) -> np.ndarray:
-        """The weighted mean of each column over the cells that are not NaN, on a large sample."""
-        rows = self[name]
-        index = subsample(len(self), max(1000, 2 * BLOCK_CELLS // rows.shape[1]))
-        values, weights = take(rows, index), self.weights[index].astype(np.float32)
-        mean = np.einsum("n,nd->d", weights, values) / weights.sum()
-        if np.isnan(mean).any():
-            seen = np.einsum("n,nd->d", weights, ~np.isnan(values))
-            mean = np.einsum("n,nd->d", weights, np.nan_to_num(values)) / np.maximum(seen, 1e-30)
-        return mean.astype(np.float32)

@@ -1,35 +1,57 @@
-"""The usual figures for any fitted model, and cross-validation beside a trivial baseline."""
+"""The usual figures for any fitted model, and those of a constant prediction."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn import metrics
-from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.base import is_classifier, is_regressor
 
 from deepbelief.coding import targets
-from deepbelief.coding.schema.containers import n_rows, select_rows
+from deepbelief.coding.schema.containers import n_rows
 from deepbelief.estimators.protocols import offers
-from deepbelief.messages import InputError, data_warnings
+from deepbelief.messages import InputError
 
-Fold = tuple[np.ndarray, np.ndarray]
-"""The rows to fit on, and those to score."""
+_LEAST_PROBABILITY = 1e-15
 
 
-def _label_figures(truth: np.ndarray, guess: np.ndarray) -> dict[str, float]:
-    precision, recall, f1, _ = metrics.precision_recall_fscore_support(
-        truth, guess, average="macro", zero_division=0
-    )
-    accuracy, error = float((truth == guess).mean()), float((truth != guess).mean())
-    return {
-        "accuracy": accuracy,
-        "error": error,
-        "precision": precision,
-        "recall": recall,
-        "f1": f1,
+def _label_figures(model: Any, y: Any, probabilities: np.ndarray) -> dict[str, float]:
+    classes = model.classes_
+    predicted = classes[probabilities.argmax(1)]
+    truth, guess, labels = targets.matched(y, predicted, classes, type(model).__name__)
+    probabilities = np.pad(probabilities, ((0, 0), (0, len(labels) - len(classes))))
+    met, counts = np.union1d(truth, guess), np.bincount(truth, minlength=len(labels))
+    each = metrics.precision_recall_fscore_support(truth, guess, labels=met, zero_division=0)
+    by_class = {
+        name: dict(zip(met, values, strict=True))
+        for name, values in zip(("precision", "recall", "f1"), each, strict=False)
     }
+    ranked = np.flatnonzero((counts > 0) & (counts < len(truth)))
+    for name, figure in (
+        ("auc", metrics.roc_auc_score),
+        ("average_precision", metrics.average_precision_score),
+    ):
+        by_class[name] = {i: figure(truth == i, probabilities[:, i]) for i in ranked}
+    overall = {name: np.mean([*v.values()] or np.nan) for name, v in by_class.items()}
+    if len(ranked) == len(classes) == 2:  # The common class is easy to find, and would flatter.
+        overall["average_precision"] = by_class["average_precision"][
+            min(ranked[::-1], key=counts.__getitem__)
+        ]
+    likelihoods = np.maximum(probabilities[np.arange(len(truth)), truth], _LEAST_PROBABILITY)
+    figures = {"accuracy": (truth == guess).mean(), "error": (truth != guess).mean(), **overall}
+    figures["log_loss"] = -np.log(likelihoods).mean()
+    figures |= {
+        f"{name}({labels[i]})": values[i]
+        for i in met
+        for name, values in by_class.items()
+        if i in values and name != "auc"
+    }
+    return {name: float(value) for name, value in figures.items()}
+
+
+def _number_figures(model: Any, y: Any, predicted: np.ndarray) -> dict[str, float]:
+    y = numeric_targets(model, y, predicted)
+    rmse = metrics.root_mean_squared_error(y, predicted)
+    return {"r2": metrics.r2_score(y, predicted) if len(y) > 1 else np.nan, "rmse": rmse}
 
 
 def numeric_targets(model: Any, y: Any, predicted: np.ndarray) -> np.ndarray:
@@ -47,67 +69,34 @@ def evaluate(model: Any, X: Any, y: Any = None, **options: Any) -> dict[str, flo
     Returns
     -------
     dict
-        For a classifier ``accuracy``, ``error``, and the means over classes of ``precision``,
-        ``recall`` and ``f1``; labels match whatever their spelling, and one that training never
-        saw counts as an error. For a regressor ``r2`` and ``rmse``. For a density
-        ``log_likelihood``, with ``perplexity`` for a topic model.
+        For a classifier ``accuracy``, ``error``, ``log_loss``, and the means over classes of
+        ``precision``, ``recall``, ``f1``, ``auc`` and ``average_precision``; of two classes, the
+        last is the rarer one's. Each class's own follow, as ``recall(label)``. Labels match
+        whatever their spelling, and one that training never saw counts as an error. For a
+        regressor ``r2`` and ``rmse``. For a density ``log_likelihood``, with ``perplexity`` for a
+        topic model.
     """
     owner = type(model).__name__
     if is_classifier(model):
-        predicted = model.predict(X, **options)
-        return _label_figures(*targets.matched(y, predicted, model.classes_, owner)[:2])
+        return _label_figures(model, y, model.predict_proba(X, **options))
     if is_regressor(model):
-        predicted = model.predict(X)
-        y = numeric_targets(model, y, predicted)
-        rmse = metrics.root_mean_squared_error(y, predicted)
-        return {"r2": metrics.r2_score(y, predicted) if len(y) > 1 else np.nan, "rmse": rmse}
+        return _number_figures(model, y, model.predict(X))
     if not offers(model, "score_samples"):
         raise InputError(f"This {owner} has no likelihood and makes no predictions to evaluate.")
     extra = {"perplexity": model.perplexity(X)} if offers(model, "perplexity") else {}
     return {"log_likelihood": model.score(X), **extra}
 
 
-def folds(model: Any, X: Any, n_folds: int, labels: np.ndarray | None = None) -> list[Fold]:
-    """Shuffled folds to score the model on. With ``labels``, each has its share of every class."""
-    if not offers(model, "score"):
-        raise InputError(f"This {type(model).__name__} has no score to cross-validate.")
-    count = n_rows(X)
-    if not 2 <= n_folds <= count:
-        raise InputError(f"The number of folds must be from 2 to the {count} rows, not {n_folds}.")
-    if labels is not None and (most := pd.Series(labels).value_counts().max()) < n_folds:
-        raise InputError(f"{n_folds} folds need a class with as many rows; the largest has {most}.")
-    kind = KFold if labels is None else StratifiedKFold
-    return list(kind(n_folds, shuffle=True, random_state=0).split(np.arange(count), labels))
+def baseline(model: Any, y: Any, known: Any = None) -> dict[str, float]:
+    """The figures on ``y`` of always predicting the classes' shares or the mean.
 
-
-def rows_of(rows: np.ndarray, *parts: Any) -> list[Any]:
-    """The same rows of each part that is not None."""
-    return [None if part is None else select_rows(part, rows) for part in parts]
-
-
-def cross_validate(
-    model: Any, X: Any, y: Any, n_folds: int, *, prior: Any = None, **fit_options: Any
-) -> pd.DataFrame:
-    """Figures over shuffled folds, for the model and for a baseline that ignores the columns.
-
-    The baseline predicts the commonest class or the mean. ``fit_options`` go to every fit whole.
-
-    Returns
-    -------
-    DataFrame
-        A row for each figure, with the columns ``mean``, ``std`` and (with ``y``) ``baseline``.
+    Those are taken from the ``known`` targets, or else from ``y`` itself.
     """
-    scores, baselines = [], []
-    for fitting, testing in folds(model, X, n_folds):
-        X_fit, y_fit, prior_fit = rows_of(fitting, X, y, prior)
-        X_test, y_test, prior_test = rows_of(testing, X, y, prior)
-        given = [{} if prior is None else {"prior": part} for part in (prior_fit, prior_test)]
-        fitted = clone(model).set_params(checkpoint=None)
-        fitted.fit(X_fit, y_fit, **fit_options, **given[0])
-        with data_warnings(0):  # A fold's rows are not new data.
-            scores.append(evaluate(fitted, X_test, y_test, **given[1]))
-        if y is not None:
-            dummy = DummyClassifier() if is_classifier(model) else DummyRegressor()
-            baselines.append(evaluate(dummy.fit(fitting, y_fit), testing, y_test))
-    table = pd.DataFrame(scores).agg(["mean", "std"]).T
-    return table.assign(baseline=pd.DataFrame(baselines).mean()) if baselines else table
+    known, count, owner = y if known is None else known, n_rows(y), type(model).__name__
+    if not is_classifier(model):
+        mean = targets.numbers(known, n_rows(known), owner).mean(0)
+        return _number_figures(model, y, np.broadcast_to(mean, (count, *mean.shape)))
+    classes = model.classes_
+    places = targets.matched(known, classes[:1].repeat(n_rows(known)), classes, owner)[0]
+    counts = np.bincount(places, minlength=len(classes))[: len(classes)]
+    return _label_figures(model, y, np.tile(counts / counts.sum(), (count, 1)))

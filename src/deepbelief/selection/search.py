@@ -2,21 +2,20 @@
 
 import os
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from joblib import parallel_config
-from sklearn.base import clone, is_classifier
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils.parallel import Parallel, delayed
 
 from deepbelief.estimators.boltzmann.layer import LayerModel
 from deepbelief.messages import InputError, data_warnings
-from deepbelief.selection.evaluation import Fold, folds, rows_of
+from deepbelief.selection.cross_validation import Fold, folds
 
 _CONNECTION_SECONDS = 20
 
@@ -92,22 +91,21 @@ class _Outcome(NamedTuple):
 
 def _try(candidate: Any, X: Any, y: Any, fold: Fold, fit_options: dict[str, Any]) -> _Outcome:
     """Settings that diverge or do not suit the rows get no score. Any other error is a bug."""
-    fitting, testing = fold
-    start = time.perf_counter()
+    start = perf_counter()
     try:
         with data_warnings(0):  # The final fit gives the warning, and for all rows.
-            model = clone(candidate).fit(*rows_of(fitting, X, y), **fit_options)
-            seconds = time.perf_counter() - start
-            return _Outcome(model.score(*rows_of(testing, X, y)), seconds)
+            model = fold.fit(candidate, X, y, fit_options)
+            seconds = perf_counter() - start
+            return _Outcome(model.score(*fold.unseen(X, y)), seconds)
     except (InputError, MemoryError) as error:
-        return _Outcome(np.nan, time.perf_counter() - start, str(error) or "Out of memory.")
+        return _Outcome(np.nan, perf_counter() - start, str(error) or "Out of memory.")
 
 
 def compare(
-    candidates: list[Any], X: Any, y: Any, n_folds: int, **fit_options: Any
+    candidates: list[Any], X: Any, y: Any, n_folds: int, *, time: Any = None, **fit_options: Any
 ) -> pd.DataFrame:
-    """Each estimator's ``score`` over the same shuffled folds; NaN where its training failed."""
-    splits = folds(candidates[0], X, n_folds, y if is_classifier(candidates[0]) else None)
+    """Each estimator's ``score`` over the same folds; NaN where its training failed."""
+    splits = folds(candidates[0], X, y, n_folds, fit_options.get("groups"), time)
     outcomes = Parallel()(
         delayed(_try)(model, X, y, fold, fit_options) for model in candidates for fold in splits
     )

@@ -16,15 +16,15 @@ from deepbelief.core.objective import Objective
 from deepbelief.core.optimizer import Params, State
 from deepbelief.core.randomness import new_key
 from deepbelief.core.records import host_leaves, with_leaves
-from deepbelief.rows.views import Examples
+from deepbelief.rows.examples import Examples
 from deepbelief.runtime import cluster, compiled
 from deepbelief.runtime.devices import find_device
 from deepbelief.runtime.replicas import Replicas
 from deepbelief.training.feed import Feed
 from deepbelief.training.monitor import Curve, Monitor, Validator
-from deepbelief.training.parallel import stop_if_cancelled
+from deepbelief.training.parallel import shares_cores, stop_if_cancelled
 from deepbelief.training.run import Run
-from deepbelief.training.update import Chunk, Plan, run_chunk
+from deepbelief.training.update import Chunk, Plan, run_chunk, run_chunk_alone
 
 CHUNK_SECONDS = 0.1
 """About how long a chunk runs, and so how long Ctrl-C may have to wait."""
@@ -79,7 +79,13 @@ def train(
     replicas = Replicas.find(run.device, run.n_devices)
     with jax.default_device(find_device(run.device)), jax.enable_x64(False):
         state, earlier = _first_state(params, carry, plan, continuation)
-        feed = Feed(examples, plan.batch_size, replicas, lambda i: run.rng("epoch", earlier + i))
+        feed = Feed(
+            examples,
+            plan.batch_size,
+            replicas,
+            lambda i: run.rng("epoch", earlier + i),
+            plan.measure_every,
+        )
         monitor = Monitor(objective, plan, run, probe or feed.examples, validation)
         loop = _Loop(objective, plan, run, feed, monitor, finish, earlier)
         state = loop.run_from(*loop.start(state))
@@ -138,16 +144,17 @@ class _Loop(Generic[Params]):
     def run_from(self, step: int, state: State[Params, Any]) -> State[Params, Any]:
         plan, feed, total, checkpoint = self.plan, self.feed, self.n_steps, self.run.checkpoint
         fixed = self.objective, plan.update_rule, plan.averaging, new_key(self.run.rng("steps"))
+        compiled_chunk = run_chunk_alone if shares_cores() else run_chunk
         with self.run.progress(total, step) as show:
             while step < total:
                 stop_if_cancelled()
-                count = min(self.length, feed.capacity, feed.n_steps - step % feed.n_steps)
+                count = min(self.length, feed.room(step), total - step)
                 rates = plan.rates(step + np.arange(feed.capacity), total)
                 first = np.int32(self.earlier_steps + step)
                 chunk = Chunk(feed.batches(step, count), rates, first, np.int32(count))
                 self._wait_and_adapt(state)
                 with compiled.bounded():
-                    state = run_chunk(state, chunk, *fixed, feed.replicas.whole)
+                    state = compiled_chunk(state, chunk, *fixed, feed.replicas.whole)
                 epoch, rest = divmod(step := step + count, feed.n_steps)
                 due = not rest and (epoch % plan.measure_every == 0 or step == total)
                 if due and self.monitor.observe(epoch, self.result(state)):

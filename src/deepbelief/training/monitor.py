@@ -14,7 +14,8 @@ from deepbelief.core.optimizer import Params
 from deepbelief.core.randomness import new_key
 from deepbelief.core.records import Batch, Key, host_leaves, wide_jit
 from deepbelief.messages import InputError
-from deepbelief.rows.views import Examples, subsample, take
+from deepbelief.rows.examples import Examples
+from deepbelief.rows.views import subsample, take
 from deepbelief.runtime import cluster, compiled
 from deepbelief.runtime.mapping import block_size, padded
 from deepbelief.training.run import Run

@@ -25,6 +25,11 @@ def stop_if_cancelled() -> None:
         raise KeyboardInterrupt
 
 
+def shares_cores() -> bool:
+    """Whether this thread has siblings, which keep the other cores busy."""
+    return bool(_cancelled.get())
+
+
 def in_parallel(task: Callable[[int, Run], T], runs: Sequence[Run], title: str) -> list[T]:
     """``task(index, run)`` for each of some sibling runs. Results and history keep their order."""
     if len(runs) <= 1:

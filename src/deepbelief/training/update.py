@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -13,7 +14,7 @@ from jax.sharding import Sharding
 
 from deepbelief.core.objective import Objective
 from deepbelief.core.optimizer import Carry, Optimizer, Params, State
-from deepbelief.core.records import Batch, Key, Tensor, wide_jit
+from deepbelief.core.records import WIDE, Batch, Key, Tensor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +57,7 @@ class Chunk(NamedTuple):
     n_steps: np.int32
 
 
-@partial(wide_jit, static_argnames="sharding", donate_argnames="state")
-def run_chunk(
+def _run_chunk(
     state: State[Params, Carry], chunk: Chunk, objective: Objective[Params, Carry],
     optimizer: Optimizer, averaging: float, key: Key, sharding: Sharding | None,
 ) -> State[Params, Carry]:  # fmt: skip
@@ -75,3 +75,13 @@ def run_chunk(
 
     state = lax.fori_loop(0, chunk.n_steps, step, state)
     return state if sharding is None else lax.with_sharding_constraint(state, sharding)
+
+
+_compile = partial(jax.jit, _run_chunk, static_argnames="sharding", donate_argnames="state")
+
+run_chunk = _compile(compiler_options=WIDE)
+
+run_chunk_alone = _compile(
+    compiler_options=WIDE | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+)
+"""For a phase among others. Loops that XLA splits over busy cores take twice the CPU time."""

@@ -24,7 +24,7 @@ from deepbelief.cli.options import (
     reads_tables,
 )
 from deepbelief.cli.terminal import aligned, say
-from deepbelief.messages import InputError
+from deepbelief.messages import InputError, data_warnings
 
 if TYPE_CHECKING:
     from deepbelief.cli.inputs import Rows
@@ -72,6 +72,18 @@ def predict(
     request: Request,
     proba: Annotated[bool, Option("--proba", help="Add each class's probability.")] = False,
     std: Annotated[bool, Option("--std", help="Add a regressor's standard deviation.")] = False,
+    interval: Annotated[
+        float | None,
+        Option(metavar="COVERAGE", help="Add a range that holds this share of targets, as 0.9."),
+    ] = None,
+    threshold: Annotated[
+        str | None,
+        Option(
+            metavar="[CLASS=]P",
+            help="Predict this class from the probability P. By default it is the one that "
+            "means yes, or else the rarer of two.",
+        ),
+    ] = None,
     prior: Prior = None,
     keep: Keep = None,
 ) -> None:
@@ -80,26 +92,34 @@ def predict(
     from sklearn.base import is_classifier
 
     from deepbelief.cli import inputs
+    from deepbelief.cli.threshold import Threshold
 
     classifies = is_classifier(model)
-    if std if classifies else proba:
-        raise InputError("--proba is for a classifier, and --std for a regressor.")
+    if (std or interval is not None) if classifies else (proba or threshold is not None):
+        raise InputError(
+            "--proba and --threshold are for a classifier; --std and --interval for a regressor."
+        )
+    if interval is not None and not 0 < interval < 1:
+        raise InputError(f"--interval is a share between 0 and 1, such as 0.9, not {interval:g}.")
+    rule = None if threshold is None else Threshold.parse(threshold, model)
     options = inputs.prior_options(model, prior, request.reading)
     rows = request.read(model, keep=keep)
     if classifies:
         probabilities = model.predict_proba(rows.X, **options)
-        parts = [(["prediction"], model.classes_[probabilities.argmax(1)])]
+        chosen = probabilities.argmax(1) if rule is None else rule.choose(probabilities)
+        parts = [(["prediction"], model.classes_[chosen])]
         if proba:
             parts.append(([f"p({label})" for label in model.classes_], probabilities))
     else:
         values = model.predict(rows.X, return_std=True) if std else [model.predict(rows.X)]
+        found = dict(zip(("prediction", "std"), values, strict=False))
+        if interval is not None:
+            with data_warnings(0):
+                found["low"], found["high"] = model.predict_interval(rows.X, interval)
         count = model.target_mean_.size
         names = inputs.source_of(model).get("targets") or range(count)
         suffixes = [""] if count == 1 else [f"({name})" for name in names]
-        parts = [
-            ([word + suffix for suffix in suffixes], part)
-            for word, part in zip(("prediction", "std"), values, strict=False)
-        ]
+        parts = [([word + suffix for suffix in suffixes], part) for word, part in found.items()]
     _write(destination, rows.kept, *parts)
 
 
@@ -114,10 +134,10 @@ def evaluate(
     prior: Prior = None,
     device: Device = "auto",
 ) -> None:
-    """Print a model's accuracy, R² or log-likelihood on some rows."""
+    """Print a model's scores on some rows, beside those of a constant prediction."""
     from deepbelief.cli import inputs
     from deepbelief.estimators.protocols import offers
-    from deepbelief.selection.evaluation import evaluate as figures_of
+    from deepbelief.selection import evaluation
 
     model = inputs.open_model(model_file, device, "score")
     options = inputs.prior_options(model, prior, reading)
@@ -131,11 +151,22 @@ def evaluate(
         options = dict.fromkeys(options, given)
         if skipped := rows.X.shape[0] - len(y):
             say(f"{skipped} rows have no target and are left out.")
-    figures = {name: float(value) for name, value in figures_of(model, X, y, **options).items()}
+    figures = evaluation.evaluate(model, X, y, **options)
+    constant = evaluation.baseline(model, y) if supervised else {}
     if as_json:
-        print(json.dumps({name: v if math.isfinite(v) else None for name, v in figures.items()}))
-    else:
-        print(*aligned((name, f"{value:.6g}") for name, value in figures.items()), sep="\n")
+        print(
+            json.dumps(_as_json(figures) | ({"baseline": _as_json(constant)} if constant else {}))
+        )
+        return
+    lines = [
+        (name, f"{value:.6g}", f"(baseline {constant[name]:.4g})" if name in constant else "")
+        for name, value in figures.items()
+    ]
+    print(*aligned(lines), sep="\n")
+
+
+def _as_json(figures: dict[str, float]) -> dict[str, float | None]:
+    return {name: float(v) if math.isfinite(v) else None for name, v in figures.items()}
 
 
 @reads_tables

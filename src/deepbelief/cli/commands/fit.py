@@ -69,11 +69,11 @@ def fit(
 def _print_folds(estimator: Any, rows: Any, n_folds: int) -> None:
     from sklearn.base import clone
 
-    from deepbelief.selection.evaluation import cross_validate
+    from deepbelief.selection.cross_validation import cross_validate
 
     if estimator.verbose:
         say(f"Cross-validating over {n_folds} folds.")
     silent = clone(estimator).set_params(verbose=False)
-    table = cross_validate(silent, rows.X, rows.y, n_folds, **rows.extras)
+    table = cross_validate(silent, rows.X, rows.y, n_folds, time=rows.time, **rows.extras)
     body = [(name, *(f"{value:.4g}" for value in values)) for name, values in table.iterrows()]
     print(*aligned([(f"{n_folds} folds", *table.columns), *body]), sep="\n", flush=True)

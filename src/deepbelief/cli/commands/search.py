@@ -63,7 +63,7 @@ def search(
         chosen = searching.combinations(grid, trials, job.seed)
         candidates = [job.estimator(rows, trial | {"verbose": False}) for trial in chosen]
         job.say(f"Trying {len(chosen)} settings over {cv} folds.")
-        scores = searching.compare(candidates, rows.X, rows.y, cv, **rows.extras)
+        scores = searching.compare(candidates, rows.X, rows.y, cv, time=rows.time, **rows.extras)
     ranking = searching.ranking(chosen, scores)
     for line in aligned([list(ranking), *ranking.head(10).round(4).astype(object).map(str).values]):
         job.say(line)

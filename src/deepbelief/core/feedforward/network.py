@@ -4,11 +4,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax, random
+from jax import lax, random
 from jaxtyping import Float
 
 from deepbelief.core.connections import ACTIVATIONS, Affine, Skips, sources
-from deepbelief.core.records import Hidden, Key, Scalar, Tensor, Visible, record, static
+from deepbelief.core.records import Key, Scalar, Tensor, Visible, record, static
 
 Layers = tuple[Affine, ...]
 
@@ -65,36 +65,6 @@ class Architecture:
 
     def output(self, layers: Layers, x: Tensor, *args: Any) -> Float[Tensor, "rows outputs"]:
         return self.run(layers, x, *args)[0][len(layers) - 1]
-
-
-@record
-class Ensemble:
-    """Networks with the same architecture."""
-
-    members: tuple[Layers, ...]
-    architecture: Architecture
-    depth: int = static(default=-1)
-
-
-@jax.jit
-def outputs(ensemble: Ensemble, x: Visible) -> Float[Array, "rows members outputs"]:
-    """Every member's outputs."""
-    return jnp.stack(
-        [ensemble.architecture.output(layers, x) for layers in ensemble.members], axis=1
-    )
-
-
-@jax.jit
-def logits(ensemble: Ensemble, x: Visible) -> Float[Array, "rows outputs"]:
-    """The mean of the members' outputs."""
-    return outputs(ensemble, x).mean(1)
-
-
-@jax.jit
-def features(ensemble: Ensemble, x: Visible) -> Hidden:
-    """The first member's activations in the hidden layer ``ensemble.depth``."""
-    layers = ensemble.members[0]
-    return ensemble.architecture.run(layers, x)[0][ensemble.depth % (len(layers) - 1)]
 
 
 @jax.jit

@@ -6,6 +6,7 @@ import optax
 from jax import Array, lax, random
 from jaxtyping import Float
 
+from deepbelief.core.feedforward.link import Link
 from deepbelief.core.feedforward.network import Architecture, Layers, jitter
 from deepbelief.core.objective import Objective
 from deepbelief.core.records import Batch, Key, PerRow, Scalar, Tensor, Visible, record, static
@@ -52,11 +53,14 @@ class FineTuning(Objective[Layers, None]):
     radius: float | None
     classify: bool = static()
     shares: Scalar = 1.0  # of the classes among the unlabelled rows, roughly
+    link: Link | None = None
 
     def _target(self, y: Array, n_outputs: int) -> Array:
         return jax.nn.one_hot(y, n_outputs) if self.classify else y
 
     def _loss(self, output: Tensor, target: Tensor, smoothing: Scalar = 0.0) -> Array:
+        if self.link is not None:
+            return self.link.loss(output, target).mean(-1)
         if not self.classify:
             return ((output - target) ** 2).mean(-1) / 2
         smoothed = (1 - smoothing) * target + smoothing / output.shape[-1]
@@ -78,7 +82,8 @@ class FineTuning(Objective[Layers, None]):
         target = self._target(batch["y"], output.shape[-1])
         if (unlabelled := batch.get("unlabelled")) is not None:
             weight = batch["weight"] * unlabelled
-            own = pseudo_labels(output, weight, self.shares) if self.classify else output
+            own = output if self.link is None else self.link.mean(output)
+            own = pseudo_labels(output, weight, self.shares) if self.classify else own
             target = jnp.where(unlabelled[:, None], own, target)
             radius = radius * unlabelled[:, None]
         # An output that equals its target has no slope, so the slope is taken a little way off.

@@ -47,17 +47,17 @@ class NADE(Autoregressive):
         "auto", p.FLAG, "False needs two-valued columns and no missing cells in training."
     )
 
-    _state = "normal_ l1_"
+    _state = "normals_ l1_"
 
     def _train(self, task: Task, run: Run) -> None:
         fitted = nade.fit(self._given(), task, self._first_order(), run)
-        self.weights_, self.orders_, self.normal_, self.shape_, settings = fitted
+        self.weights_, self.orders_, self.normals_, self.shape_, settings = fitted
         self.l1_ = settings.l1
         self._keep_settings(vars(settings))
 
     def _networks(self) -> Iterator[Network]:
-        for weights, order in zip(self.weights_, self.orders_, strict=True):
-            yield Network(weights, order, self.normal_, self.shape_)
+        for parts in zip(self.weights_, self.orders_, self.normals_, strict=True):
+            yield Network(*parts, self.shape_)
 
     def _density(self) -> AutoregressiveDensity:
         count, agnostic = len(self.orders_), self.weights_[0].presence is not None

@@ -8,20 +8,20 @@ from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin
 
 from deepbelief.coding import targets
-from deepbelief.core.feedforward import network
+from deepbelief.core.feedforward.ensemble import logits
 from deepbelief.estimators import parameters as p
 from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.supervised.network import SupervisedDBN
 from deepbelief.messages import InputError
 from deepbelief.procedures.supervised import calibration
 from deepbelief.procedures.supervised.calibration import HeldOut
-from deepbelief.rows.views import Rows
+from deepbelief.rows.views import Cells
 
 
 class Labelled(ClassifierMixin):
     """Labels and class weights in; probabilities and labels out, from ``predict_log_proba``."""
 
-    _state = "classes_ class_weight_ temperature_"
+    _state = "classes_ class_frequency_ class_weight_ temperature_"
 
     def _learn_targets(
         self, y: Any, kept: np.ndarray, weights: np.ndarray
@@ -30,6 +30,7 @@ class Labelled(ClassifierMixin):
         self.classes_, positions = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise InputError(f"The rows have only one class, {y[0]}; a classifier needs two.")
+        self.class_frequency_ = np.bincount(positions, weights) / weights.sum()
         class_weight = self._given().get("class_weight")
         self.class_weight_ = targets.class_weights(class_weight, self.classes_, y, weights)
         self.temperature_ = 1.0
@@ -95,7 +96,7 @@ class DBNClassifier(Labelled, SupervisedDBN):
         "Multiplies the weight of each class's rows. Probabilities follow the weighted classes.",
     )
 
-    def _calibrate(self, rows: Rows, held_out: HeldOut) -> None:
+    def _calibrate(self, held_out: HeldOut, cells: Cells) -> None:
         if self.activation != "sigmoid":
             self.temperature_ = calibration.temperature(held_out)
 
@@ -104,4 +105,4 @@ class DBNClassifier(Labelled, SupervisedDBN):
         return log_softmax(self._scores(X) / self.temperature_, axis=1)
 
     def _scores(self, X: Any) -> np.ndarray:
-        return self._run_network(network.logits, X)
+        return self._run_network(logits, X)

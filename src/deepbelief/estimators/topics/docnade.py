@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from deepbelief.coding.folds import group_numbers
 from deepbelief.core.randomness import Seed
 from deepbelief.estimators import parameters as p
 from deepbelief.estimators.base import checked_generator, mean_score
@@ -12,7 +13,8 @@ from deepbelief.estimators.parameters import estimator
 from deepbelief.estimators.topics.model import TopicModel
 from deepbelief.messages import InputError
 from deepbelief.procedures import topics
-from deepbelief.rows.views import Examples
+from deepbelief.rows.examples import Examples
+from deepbelief.rows.layout import Layout
 
 
 @estimator(tag="docnade")
@@ -35,15 +37,18 @@ class DocNADE(TopicModel):
 
     def fit(
         self, X: Any, y: Any = None, *, sample_weight: Any = None, X_val: Any = None,
-        y_val: Any = None,
+        y_val: Any = None, groups: Any = None,
     ) -> Self:  # fmt: skip
         """Train on counts of shape (n_documents, n_words), which are rounded, or on images."""
         with self._fitting():
-            counts, weights, _ = self._learn_counts(X, sample_weight)
+            counts, weights, kept = self._learn_counts(X, sample_weight)
+            groups = group_numbers(groups, kept)
             more = None if X_val is None else self._counts(X_val)[0]
             validation = None if more is None else Examples({"x": more}, np.ones(more.shape[0]))
-            run = self._begin(counts, weights, more)
-            self._train(Examples({"x": counts}, weights), validation, run)
+            run = self._begin(counts, weights, more, groups)
+            self._train(
+                Examples({"x": counts}, weights, Layout.of(counts, None, groups)), validation, run
+            )
         return self
 
     def score_samples(self, X: Any) -> np.ndarray:

@@ -22,7 +22,7 @@ from deepbelief.estimators.topics.visual_words import VisualWords, are_images
 from deepbelief.estimators.trainable import Layered
 from deepbelief.messages import InputError, warn_of_data
 from deepbelief.procedures import topics
-from deepbelief.rows.views import Examples
+from deepbelief.rows.examples import Examples
 from deepbelief.runtime.devices import working_dtype
 from deepbelief.runtime.mapping import map_rows
 from deepbelief.training.run import Run

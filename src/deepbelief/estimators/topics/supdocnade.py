@@ -8,6 +8,7 @@ from scipy.special import log_softmax
 from sklearn.utils import Tags
 
 from deepbelief.coding import targets
+from deepbelief.coding.folds import group_numbers
 from deepbelief.core.autoregressive import docnade
 from deepbelief.estimators import parameters as p
 from deepbelief.estimators.parameters import Auto, estimator, parameter
@@ -15,7 +16,8 @@ from deepbelief.estimators.supervised.classifier import Labelled
 from deepbelief.estimators.topics.model import TopicModel
 from deepbelief.procedures.supervised import calibration
 from deepbelief.procedures.supervised.calibration import HeldOut
-from deepbelief.rows.views import Examples
+from deepbelief.rows.examples import Examples
+from deepbelief.rows.layout import Layout
 from deepbelief.runtime.mapping import map_rows
 
 
@@ -52,18 +54,21 @@ class SupDocNADEClassifier(Labelled, TopicModel):
         return tags
 
     def fit(
-        self, X: Any, y: Any, *, sample_weight: Any = None, X_val: Any = None, y_val: Any = None
-    ) -> Self:
+        self, X: Any, y: Any, *, sample_weight: Any = None, X_val: Any = None, y_val: Any = None,
+        groups: Any = None,
+    ) -> Self:  # fmt: skip
         """Train on counts of shape (n_documents, n_words), which are rounded, or on images."""
         with self._fitting():
             counts, weights, kept = self._learn_counts(X, sample_weight)
             y, weights = self._learn_targets(y, kept, weights)
+            groups = group_numbers(groups, kept)
             targets.require_both(X_val, y_val)
             more: Any = None if X_val is None else self._counts(X_val)[0]
             truth = () if more is None else self._coded_targets(y_val, more.shape[0])
             validation = Examples({"x": more, "y": truth[0]}, truth[1]) if truth else None
-            run = self._begin(counts, y, weights, more, *truth)
-            if rows := self._train(Examples({"x": counts, "y": y}, weights), validation, run):
+            run = self._begin(counts, y, weights, more, groups, *truth)
+            examples = Examples({"x": counts, "y": y}, weights, Layout.of(counts, y, groups))
+            if rows := self._train(examples, validation, run):
                 held_out = HeldOut(self._logits(rows["x"]), rows["y"], rows.weights)
                 self.temperature_ = calibration.temperature(held_out)
         return self

@@ -1,8 +1,11 @@
 """A classifier combined with what is known about each row beforehand."""
 
+import functools
+import inspect
 import os
+from collections.abc import Callable
 from dataclasses import KW_ONLY
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy.special import log_softmax, softmax
@@ -11,8 +14,10 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from deepbelief.coding import targets
+from deepbelief.coding.folds import group_numbers
 from deepbelief.coding.priors import as_prior, survivors
 from deepbelief.coding.schema import containers
+from deepbelief.coding.schema.columns import Columns
 from deepbelief.coding.schema.containers import eager, select_rows
 from deepbelief.core.randomness import Seed
 from deepbelief.estimators import parameters as p
@@ -20,6 +25,8 @@ from deepbelief.estimators.base import Model, Overview
 from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.supervised.classifier import DBNClassifier
 from deepbelief.messages import InputError, data_warnings, input_errors
+from deepbelief.procedures.holdout import folds
+from deepbelief.rows.layout import Layout
 from deepbelief.training.parallel import in_parallel
 from deepbelief.training.run import Run
 
@@ -33,6 +40,26 @@ def _log_probabilities(model: Any, X: Any) -> np.ndarray:
         return model.predict_log_proba(X).astype(np.float64)
     # The floor lets the prior decide among classes that the classifier rules out.
     return np.log(np.maximum(model.predict_proba(X), 1e-300, dtype=np.float64))
+
+
+class _Rows(NamedTuple):
+    """Training rows, with the keywords of ``fit`` that have a value for each."""
+
+    X: Any
+    y: np.ndarray
+    more: dict[str, np.ndarray]
+
+    def select(self, index: np.ndarray) -> "_Rows":
+        more = {
+            name: values[index] if values.ndim else values for name, values in self.more.items()
+        }
+        return _Rows(select_rows(self.X, index), self.y[index], more)
+
+    def fit(self, method: Callable[..., Any], **options: Any) -> Any:
+        """Only a classifier that takes groups is given them."""
+        takes_groups = "groups" in inspect.signature(method).parameters
+        more = {name: v for name, v in self.more.items() if name != "groups" or takes_groups}
+        return method(self.X, self.y, **more, **options)
 
 
 @estimator(tag="prior-knowledge-classifier")
@@ -143,13 +170,13 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
 
     def fit(
         self, X: Any, y: Any, *, prior: Any = None, sample_weight: Any = None, X_val: Any = None,
-        y_val: Any = None, X_unlabeled: Any = None,
+        y_val: Any = None, X_unlabeled: Any = None, groups: Any = None,
     ) -> Self:  # fmt: skip
         """Train the classifiers. ``prior`` only decides which sets of classes get a specialist.
 
         The other keywords, where given, are passed on to the classifier.
         """
-        more = {"X_val": X_val, "y_val": y_val, "X_unlabeled": X_unlabeled}
+        more = {"X_val": X_val, "y_val": y_val, "X_unlabeled": X_unlabeled, "groups": groups}
         more = {name: value for name, value in more.items() if value is not None}
         with self._fitting():
             return self._fit(eager(X), y, prior, sample_weight, more)
@@ -165,11 +192,12 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
             prior = as_prior(prior(X) if callable(prior) else prior, self.classes_, n_rows)
         elif self.specialists and self.prior_estimator is None:
             raise InputError("specialists=True needs a prior in fit, or a prior_estimator.")
-        weighted = {} if sample_weight is None else {"sample_weight": sample_weight}
+        by_row = {"sample_weight": sample_weight, "groups": more.pop("groups", None)}
+        rows = _Rows(X, y, {name: np.asarray(v) for name, v in by_row.items() if v is not None})
         self.prior_estimator_ = None
         if self.prior_estimator is not None:
-            self.prior_estimator_ = self._fresh(self.prior_estimator, "prior").fit(X, y, **weighted)
-        self.estimator_ = self._fresh(self._general()).fit(X, y, **weighted, **more)
+            self.prior_estimator_ = rows.fit(self._fresh(self.prior_estimator, "prior").fit)
+        self.estimator_ = rows.fit(self._fresh(self._general()).fit, **more)
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.estimator_, name):
                 setattr(self, name, getattr(self.estimator_, name))
@@ -180,24 +208,40 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
         if prior is None or kind == "prior" or self.prior_kind != "auto":  # Else it became both.
             self._keep_settings({"prior_kind": self._given().get("prior_kind", kind)})
         if self.specialists:
-            alive = self._log_prior(X, prior, n_rows) > -np.inf
-            self._fit_specialists(X, y, None if sample_weight is None else weights, alive)
+            rough = None if self.prior_estimator is None else self._unseen_priors(rows, weights)
+            self._fit_specialists(rows, self._log_prior(X, prior, n_rows, rough) > -np.inf)
         return self
 
-    def _fit_specialists(self, X: Any, y: np.ndarray, weights: Any, alive: np.ndarray) -> None:
+    def _unseen_priors(self, rows: _Rows, weights: np.ndarray) -> np.ndarray:
+        """The rough classifier's output on each row, had it not trained on that row.
+
+        On its own training rows it is too sure, and rules out classes that it will keep later.
+        """
+        kept = np.flatnonzero(weights)
+        groups = group_numbers(rows.more.get("groups"), weights > 0)
+        cells = Columns.learn(select_rows(rows.X, kept))[1]
+        layout = Layout.of(cells, np.searchsorted(self.classes_, rows.y[kept]), groups)
+        logs = self._on_classes(self.prior_estimator_, rows.X)
+        with data_warnings(0):
+            for index, fold in enumerate(folds(layout, 1 / 3, Run(seed=0))):
+                model = self._fresh(self.prior_estimator, f"prior-{index}")
+                rows.select(np.delete(kept, fold)).fit(model.fit)
+                logs[kept[fold]] = self._on_classes(model, select_rows(rows.X, kept[fold]))
+        return logs
+
+    def _fit_specialists(self, rows: _Rows, alive: np.ndarray) -> None:
         partial = (alive.sum(1) > 1) & ~alive.all(1)
         sets, counts = np.unique(alive[partial], axis=0, return_counts=True)
         sets = sets[np.argsort(-counts, kind="stable")[: self.max_specialists]]
         names = ["-".join(map(str, np.flatnonzero(members))) for members in sets]
 
         def specialist(index: int, _: Run) -> Any:
-            rows = np.flatnonzero(np.isin(y, self.classes_[sets[index]]))
-            weighted = {} if weights is None else {"sample_weight": weights[rows]}
+            own = rows.select(np.flatnonzero(np.isin(rows.y, self.classes_[sets[index]])))
             model = self._fresh(self._general(), names[index])
             if not isinstance(model, DBNClassifier):
-                return model.fit(select_rows(X, rows), y[rows], **weighted)
+                return own.fit(model.fit)
             model.set_params(**self._specialist_parameters(sets[index]))
-            return model.fit_from(self.estimator_, select_rows(X, rows), y[rows], **weighted)
+            return own.fit(functools.partial(model.fit_from, self.estimator_))
 
         n_devices = self.estimator_.get_params().get("n_devices", 1)
         run = Run(seed=0, n_devices=n_devices, verbose=bool(self.verbose))
@@ -222,7 +266,9 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
         skips = [skip for skip in architecture.skips if skip[1] < len(widths)]
         return own | dict(layers=widths, skips=skips, joint_pretraining=None, verbose=False)
 
-    def _log_prior(self, X: Any, prior: Any, n_rows: int) -> np.ndarray:
+    def _log_prior(
+        self, X: Any, prior: Any, n_rows: int, rough: np.ndarray | None = None
+    ) -> np.ndarray:
         """What to add to the classifier's log-probabilities; −∞ for a class that is ruled out."""
         prior = self.prior_function_ if prior is None else prior
         parts = []
@@ -231,7 +277,7 @@ class PriorKnowledgeClassifier(MetaEstimatorMixin, ClassifierMixin, Model):
             logs = np.log(values, out=np.full(values.shape, -np.inf), where=values > 0)
             parts.append((logs, self._given().get("prior_kind", "prior")))
         if self.prior_estimator_ is not None:
-            logs = self._on_classes(self.prior_estimator_, X)
+            logs = self._on_classes(self.prior_estimator_, X) if rough is None else rough
             parts.append((logs, self._given().get("prior_kind", "posterior")))
         total = sum((logs for logs, _ in parts), np.zeros((n_rows, len(self.classes_))))
         if parts and (self.epsilon is not None or self.specialists):

@@ -7,7 +7,7 @@ from deepbelief.core.boltzmann.rbm import Machine
 from deepbelief.core.units import Units
 from deepbelief.procedures.boltzmann import layer
 from deepbelief.procedures.boltzmann.layer import FittedLayer
-from deepbelief.procedures.holdout import Split, hold_out
+from deepbelief.procedures.holdout import Split
 from deepbelief.procedures.settings import Role, Settings, Task, resolve
 from deepbelief.training.loop import train
 from deepbelief.training.run import Run
@@ -35,7 +35,7 @@ class AutoencoderTrainer(layer.LayerTrainer):
         return Denoising(machine.base_field, corruption, *penalty, *units, given["noise"])
 
     def fit(self, task: Task, run: Run) -> FittedLayer:
-        split = hold_out(self.for_role(task.role), task.examples, task.validation, run, False)
+        split = self.split(task, run)
         settings, (rows, validation) = self.settings(task.visible, split, task.role), split.fold()
         task, width = task._replace(examples=rows), settings.n_components
         deviation = task.visible.width**-0.5

@@ -11,7 +11,7 @@ from deepbelief.core.boltzmann.rbm import Layer, Machine
 from deepbelief.core.connections import Dense
 from deepbelief.core.units import Units
 from deepbelief.persistence import archive
-from deepbelief.procedures.holdout import Split
+from deepbelief.procedures.holdout import Split, hold_out
 from deepbelief.procedures.settings import Given, Role, Settings, Task, shared_seed
 from deepbelief.rows.views import blocks, take
 from deepbelief.runtime.devices import require_memory
@@ -40,6 +40,10 @@ class LayerTrainer(ABC):
 
     @abstractmethod
     def settings(self, visible: Units, split: Split, role: Role) -> Settings: ...
+
+    def split(self, task: Task, run: Run) -> Split:
+        """The rows that it would hold out."""
+        return hold_out(self.for_role(task.role), task.examples, task.validation, run, False)
 
     @abstractmethod
     def fit(self, task: Task, run: Run) -> FittedLayer: ...

@@ -19,7 +19,8 @@ from deepbelief.procedures.boltzmann import layer
 from deepbelief.procedures.boltzmann.layer import FittedLayer, LayerTrainer
 from deepbelief.procedures.holdout import Split, hold_out
 from deepbelief.procedures.settings import Role, Settings, Task, resolve
-from deepbelief.rows.views import Examples, has_missing, subsample, take
+from deepbelief.rows.examples import Examples
+from deepbelief.rows.views import has_missing, subsample, take
 from deepbelief.runtime import compiled
 from deepbelief.runtime.devices import full_precision
 from deepbelief.runtime.mapping import map_rows
@@ -90,10 +91,13 @@ class RBMTrainer(LayerTrainer):
             n_measurements=20,
         )
 
+    def split(self, task: Task, run: Run) -> Split:
+        given, enough = self.for_role(task.role), len(task.examples) >= 200
+        by_default = task.role is not Role.PRETRAINING and "n_epochs" not in given and enough
+        return hold_out(given, task.examples, task.validation, run, by_default)
+
     def fit(self, task: Task, run: Run) -> FittedLayer:
-        given, pretraining = self.for_role(task.role), task.role is Role.PRETRAINING
-        by_default = not pretraining and "n_epochs" not in given and len(task.examples) >= 200
-        split = hold_out(given, task.examples, task.validation, run, by_default)
+        split, pretraining = self.split(task, run), task.role is Role.PRETRAINING
         settings, (rows, validation) = self.settings(task.visible, split, task.role), split.fold()
         task = task._replace(examples=rows, validation=validation)
         start, init = (task.start, None) if task.start else self._start(task, settings, run)

@@ -12,10 +12,11 @@ from deepbelief.core.boltzmann.stack import JointPretraining
 from deepbelief.core.connections import Skips, sources
 from deepbelief.procedures import phases
 from deepbelief.procedures.boltzmann.layer import FittedLayer, LayerTrainer
-from deepbelief.procedures.holdout import random_tenth
+from deepbelief.procedures.holdout import Split, hold_out
 from deepbelief.procedures.settings import Given, Role, Task
+from deepbelief.rows.examples import Examples
 from deepbelief.rows.storage import is_large
-from deepbelief.rows.views import Computed, Examples, Rows, cached, subsample, take
+from deepbelief.rows.views import Computed, Rows, cached, subsample, take
 from deepbelief.runtime.mapping import map_rows
 from deepbelief.training.loop import train
 from deepbelief.training.monitor import discard
@@ -71,6 +72,7 @@ class StackTrainer:
     def fit(self, task: Task, run: Run) -> tuple[list[FittedLayer], dict[str, float]]:
         """The layers, and the settings of joint pretraining. The task's role is the top layer's."""
         fitted: list[FittedLayer] = []
+        task = self._held_out(task, run)
         rows = _Activations(task.examples, fitted, self.skips, run)
         validation = task.validation and _Activations(task.validation, fitted, self.skips, run)
         for index, trainer in enumerate(self.layers):
@@ -97,14 +99,24 @@ class StackTrainer:
             joint = self._fit_group(group, fitted, rows, validation or None, phase)
         return fitted, joint
 
+    def _held_out(self, task: Task, run: Run) -> Task:
+        """Rows that will judge the top layer or a group are kept from the lower layers too."""
+        if len(self.layers) == 1:
+            return task
+        split = self.layers[-1].split(task, run)
+        if self.groups(len(self.layers)) and not split.validated:
+            split = hold_out({}, task.examples, None, run)
+        examples, validation = split.fold()
+        return task._replace(examples=examples, validation=validation)
+
     def _fit_group(
         self, group: Group, fitted: list[FittedLayer], rows: _Activations,
         validation: _Activations | None, run: Run,
     ) -> dict[str, float]:  # fmt: skip
         first, trainer, machine = group[0], self.layers[group[0]], fitted[group[0]].machine
         side = tuple({low for low, high in self.skips if low < first < high <= group[-1]})
-        given_rows = validation.input(first, side) if validation else None
-        split = random_tenth(rows.input(first, side), given_rows, run)
+        # A few rows cannot spare any, and must judge themselves.
+        split = Split(rows.input(first, side), (validation or rows).input(first, side))
         objective = JointPretraining(
             lowest=machine,
             upper=tuple(fitted[index].machine for index in group[1:]),

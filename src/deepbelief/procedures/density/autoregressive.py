@@ -14,7 +14,8 @@ from deepbelief.core.autoregressive.nade import Masked
 from deepbelief.core.autoregressive.network import WALKED_ROWS, Network, Shape, Weights
 from deepbelief.core.randomness import new_key
 from deepbelief.procedures.settings import Given, Settings
-from deepbelief.rows.views import Examples, Rows
+from deepbelief.rows.examples import Examples
+from deepbelief.rows.views import Rows
 from deepbelief.runtime.devices import full_precision, require_memory
 from deepbelief.runtime.mapping import map_rows
 from deepbelief.training.run import Run

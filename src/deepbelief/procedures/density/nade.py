@@ -17,7 +17,8 @@ from deepbelief.procedures.density import autoregressive
 from deepbelief.procedures.density.autoregressive import AutoregressiveSettings
 from deepbelief.procedures.holdout import Split, hold_out
 from deepbelief.procedures.settings import Given, Task, resolve
-from deepbelief.rows.views import Examples, has_missing, subsample, take
+from deepbelief.rows.examples import Examples
+from deepbelief.rows.views import has_missing, subsample, take
 from deepbelief.runtime.devices import full_precision
 from deepbelief.training.loop import Trained, train
 from deepbelief.training.monitor import discard
@@ -34,7 +35,7 @@ _WORK = 3e10  # rows × columns × hidden units that one network may go through
 class FittedNADE(NamedTuple):
     weights: list[Weights]
     orders: np.ndarray
-    normal: gaussian.Normal | None
+    normals: list[gaussian.Normal | None]
     shape: Shape
     settings: AutoregressiveSettings
 
@@ -81,17 +82,19 @@ def _settings(
 
 def fit(given: Given, task: Task, order: np.ndarray, run: Run) -> FittedNADE:
     units, split = task.visible, hold_out(given, task.examples, task.validation, run)
-    normal = _joint_normal(units, split.examples, run)
-    settings, penalties = _settings(given, units, split, len(normal.mean) if normal else 0)
+    settings, penalties = _settings(given, units, split, _joint_reals(units))
     shape = Shape(units, given["n_mixture"], "silu" if settings.order_agnostic else "sigmoid")
     orders = autoregressive.orders(given, order, settings.n_orderings, run)
+    turns = max(1, len(split.folds))
+    normals = [_joint_normal(units, split.fold(i)[0], run) for i in range(min(turns, len(orders)))]
+    normals = [normals[index % turns] for index in range(len(orders))]
 
     def member(index: int, l1: float, run: Run) -> Trained[Weights]:
         rows, held_out = split.fold(index)
         weights = autoregressive.first_weights(shape, settings.n_components, rows, run)
         objective: Likelihood = FixedOrder(orders[index], shape)
         if settings.order_agnostic:
-            objective = OrderAgnostic(normal, shape)
+            objective = OrderAgnostic(normals[index], shape)
             weights = _deepened(weights, units.n_columns, run.rng("deep"))
             # Its loss is a noisy estimate, so few rows are measured several times over.
             held_out = held_out and held_out.select(
@@ -110,13 +113,19 @@ def fit(given: Given, task: Task, order: np.ndarray, run: Run) -> FittedNADE:
     rest = range(len(members), len(orders))
     runs = [run.child(phases.ORDERING, index) for index in rest]
     members += in_parallel(lambda i, run: member(rest[i], settings.l1, run), runs, "orderings")
-    return FittedNADE([trained.params for trained in members], orders, normal, shape, settings)
+    return FittedNADE([trained.params for trained in members], orders, normals, shape, settings)
+
+
+def _joint_reals(units: Units) -> int:
+    """How many real columns have a joint normal distribution."""
+    count = int(units.mask("gaussian").sum())
+    return count if 1 < count <= MAX_JOINT_REALS else 0
 
 
 def _joint_normal(units: Units, examples: Examples, run: Run) -> gaussian.Normal | None:
-    real = units.mask("gaussian")
-    if not 1 < real.sum() <= MAX_JOINT_REALS:
+    if not _joint_reals(units):
         return None
+    real = units.mask("gaussian")
     some = examples.select(subsample(len(examples), min(20_000, 2**25 // real.sum() ** 2)))
     with full_precision(run.device):
         return gaussian.fit(take(some["x"], slice(None))[:, real], some.weights)

@@ -1,10 +1,10 @@
-"""Honest uncertainty, from a model's errors on rows that it did not train on."""
+"""Honest probabilities, from a model's errors on rows that it did not train on."""
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, ndtri, softmax
+from scipy.special import log_softmax, softmax
 
 
 class HeldOut(NamedTuple):
@@ -15,30 +15,20 @@ class HeldOut(NamedTuple):
     weights: np.ndarray
 
 
+def smoothed_log_loss(held_out: HeldOut, factor: float) -> float:
+    """Of the logits times a factor. Smoothing keeps a few easy rows from calling for certainty."""
+    logits, y, weights = held_out
+    smoothing, logs = 1 / (len(y) + 2), log_softmax(factor * logits.astype(np.float64), axis=1)
+    each = (1 - smoothing) * logs[np.arange(len(y)), y] + smoothing * logs.mean(1)
+    return -float(np.average(each, weights=weights))
+
+
 def temperature(held_out: HeldOut) -> float:
     """The divisor of the logits that makes these labels most likely."""
-    logits, y, weights = held_out
-    # Labels are smoothed a little, so that a few easy rows cannot call for certainty.
-    smoothing = 1 / (len(y) + 2)
-
-    def loss(log_temperature: float) -> float:
-        logs = log_softmax(logits.astype(np.float64) / np.exp(log_temperature), axis=1)
-        each = (1 - smoothing) * logs[np.arange(len(y)), y] + smoothing * logs.mean(1)
-        return -float(np.average(each, weights=weights))
-
-    return float(np.exp(minimize_scalar(loss, bounds=(-2.5, 2.5), method="bounded").x))
-
-
-def deviation(held_out: HeldOut, disagreement: np.ndarray) -> np.ndarray:
-    """For each target, the σ that an ensemble's 90% interval needs, beside its own variance.
-
-    The held-out errors are those of single networks. Their mean errs less, by the usual
-    ``disagreement`` (variance) among them; prediction adds that back, row by row.
-    """
-    errors = np.abs(held_out.outputs - held_out.y)
-    reach = np.quantile(errors, 0.9, axis=0, weights=held_out.weights, method="inverted_cdf")
-    single = np.maximum(reach / ndtri(0.95), 1e-6) ** 2
-    return np.sqrt(np.maximum(single - disagreement, single / 4))
+    best = minimize_scalar(
+        lambda log: smoothed_log_loss(held_out, np.exp(-log)), bounds=(-2.5, 2.5), method="bounded"
+    )
+    return float(np.exp(best.x))
 
 
 def _squared_errors(held_out: HeldOut) -> np.ndarray:

@@ -10,10 +10,14 @@ from sklearn.utils.extmath import randomized_svd
 
 from deepbelief.procedures.holdout import Split
 from deepbelief.procedures.settings import Given, Settings, resolve
+from deepbelief.procedures.supervised.kinds import KINDS, Kind
+from deepbelief.procedures.supervised.table import Table
 from deepbelief.rows.views import Rows, subsample, take
 
 SMALL = 5000
 """With fewer rows than this, several networks are cheap, and one alone is erratic."""
+
+LARGE = 12_000
 
 Values = dict[str, Any]
 
@@ -31,6 +35,10 @@ class NetworkSettings(Settings):
     batch_norm: bool = False
     unlabelled_weight: float = 0.0  # of all the unlabelled rows, beside all the labelled ones
     margin: float = 0.0  # by how many standard errors it may trail plain training, and still win
+    kind: Kind | None = None  # on a table
+    gain_speed: float = 0.0
+    gain_penalty: float = 0.0
+    kinds_share_folds: bool = True  # Only then can held-out rows weigh them against each other.
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,11 @@ class Problem:
     n_labelled: int
     pixels: bool  # whether the columns were scaled together
     classify: bool
+    table: Table | None
+
+    @cached_property
+    def features(self) -> Rows:
+        return self.rows if self.table is None else self.table.features_of(self.rows)
 
     @property
     def classical(self) -> bool:
@@ -50,19 +63,62 @@ class Problem:
     @property
     def validation_fraction(self) -> float:
         """A share at which the networks go through the folds in whole rounds."""
-        count = self.given.get("n_networks", self._plain.get("n_networks", 1))
+        if self.table is None:
+            count = self.given.get("n_networks", self._plain.get("n_networks", 1))
+        else:
+            count = self._table_networks // (len(self._kinds) if self._kinds_share_folds else 1)
         return 0.2 if count >= 5 and count % 10 else 0.1
 
-    def settings(self, split: Split) -> tuple[NetworkSettings, NetworkSettings | None]:
-        """Those of plain training, and of the adversarial training that may replace it."""
+    def settings(self, split: Split) -> tuple[list[NetworkSettings], NetworkSettings | None]:
+        """Those of plain training, for each kind, and of adversarial training to try beside it."""
         given, asked = self.given, "adversarial_radius" in self.given
+        if self.table is None:
+            kinds = [self._plain]
+        else:
+            kinds = [self._for_table(kind, len(split.examples)) for kind in self._kinds]
         if asked and self.rows.shape[0] == self.n_labelled:
-            return self._resolve(given, split, self._plain), None
-        other = self._resolve(
-            given, split, self._adversarial() | ({"margin": math.inf} if asked else {})
-        )
-        plain = self._resolve({**given, "adversarial_radius": 0.0}, split, self._plain)
+            return [self._resolve(given, split, values) for values in kinds], None
+        values = self._adversarial() | ({"margin": math.inf} if asked else {})
+        other = self._resolve(given, split, values)
+        plain = [self._resolve({**given, "adversarial_radius": 0.0}, split, each) for each in kinds]
         return plain, other if other.adversarial_radius else None
+
+    @property
+    def _table_networks(self) -> int:
+        rounds = (
+            self._by_quality(0, 5, 10) if self.n_labelled < LARGE else self._by_quality(0, 0.4, 2)
+        )
+        return self.given.get("n_networks", max(1, round(rounds * len(KINDS))))
+
+    @property
+    def _kinds(self) -> tuple[Kind, ...]:
+        return KINDS[: self._table_networks]
+
+    @property
+    def _kinds_share_folds(self) -> bool:
+        return self.n_labelled >= LARGE or self._table_networks >= 2 * len(KINDS)
+
+    def _for_table(self, kind: Kind, count: int) -> Values:
+        values: Values = dict(widths=[64, 64], batch_size=64)
+        passes = min(60 * (2000 / count) ** 0.5, 200)
+        values["n_epochs"] = max(3, round(self._by_quality(0.25, 1, 1) * passes))
+        if self.n_labelled >= LARGE:
+            values = self._sized(count, 1)
+        adam = self.given["optimizer"] == "adam"  # Others would need another speed for the gains.
+        return values | dict(
+            activation="relu",
+            n_networks=self._table_networks,
+            kinds_share_folds=self._kinds_share_folds,
+            kind=kind,
+            rate=kind.rate,
+            input_noise=kind.input_noise,
+            hidden_noise=kind.hidden_noise,
+            weight_decay=kind.weight_decay,
+            gain_speed=kind.gain_speed * adam,
+            gain_penalty=kind.gain_penalty * (2000 / count) ** 0.5 * adam,
+            stop=kind.keeps_best or self.given.get("early_stopping", False),
+            n_measurements=50 if "n_epochs" in self.given else 15,
+        )
 
     def _resolve(self, given: Given, split: Split, values: Values) -> NetworkSettings:
         rates = values.get("rate", 0.003), 0.1 if self.classify else 0.02
@@ -72,8 +128,8 @@ class Problem:
 
     @cached_property
     def _centred(self) -> np.ndarray:
-        n_rows, width = self.rows.shape
-        sample = take(self.rows, subsample(n_rows, int(np.clip(2**19 // width, 100, 1000))))
+        n_rows, width = self.features.shape
+        sample = take(self.features, subsample(n_rows, int(np.clip(2**19 // width, 100, 1000))))
         return (sample - sample.mean(0)) / np.float32(len(sample) ** 0.5)
 
     def _distance(self) -> float:
@@ -96,7 +152,7 @@ class Problem:
 
     def _sized(self, count: int, effort: float) -> Values:
         """For training on ``count`` rows an epoch."""
-        n_rows, width = self.rows.shape
+        n_rows, width = self.features.shape
         n_rows = n_rows if self.pixels else self.n_labelled
         size = int(np.clip(2 ** round(np.log2(np.sqrt(n_rows * width) / 3)), 64, 1024))
         size = size if self.pixels and 2 * self.n_labelled > n_rows else min(size, 512)
@@ -124,14 +180,7 @@ class Problem:
             sized |= dict(input_noise=share * noise, hidden_noise=share * 0.3)
             return sized | dict(weight_decay=0.01, batch_norm=True)
         noise = 0.1 if self.n_labelled < SMALL else 0.05
-        table = sized | dict(rate=0.005, input_noise=noise, hidden_noise=0.1, weight_decay=0.1)
-        if self.n_labelled >= SMALL or self.classify:
-            return table  # What follows takes twice as long, and gains classifiers little.
-        table["n_networks"] = self._by_quality(1, 10, 20)
-        # The saved network standardises clean rows as training did noisy ones, so the rows must
-        # vary far more than the noise.
-        varied = self._distance() > 2 * noise * self.rows.shape[1] ** 0.5
-        return table | dict(hidden_noise=0.4, batch_norm=True) if varied else table
+        return sized | dict(rate=0.005, input_noise=noise, hidden_noise=0.1, weight_decay=0.1)
 
     def _adversarial(self) -> Values:
         """For adversarial training, whose radius is 0 where it is not worth trying.

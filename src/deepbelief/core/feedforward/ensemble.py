@@ -1,0 +1,72 @@
+"""Several networks as one model."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jaxtyping import Float
+
+from deepbelief.core.feedforward.derived import Derived, Line, Parts, Reading
+from deepbelief.core.feedforward.link import Link
+from deepbelief.core.feedforward.network import Architecture, Layers
+from deepbelief.core.records import Hidden, Tensor, Visible, record, static
+
+
+@record
+class Ensemble:
+    """Networks with the same architecture. On a table, each reads inputs of its own."""
+
+    members: tuple[Layers, ...]
+    architecture: Architecture
+    depth: int = static(default=-1)
+    shares: Float[Tensor, " members"] | None = None  # equal, if None; the line has the rest
+    widths: tuple[int, ...] = static(default=())  # of a table's ``Parts``
+    derived: tuple[Derived, ...] = ()
+    readings: tuple[Reading, ...] = ()
+    line: Line | None = None
+    link: Link | None = None
+    shift: Float[Tensor, " outputs"] | None = None
+
+    def inputs(self, x: Visible) -> list[Visible]:
+        """For each member."""
+        if not self.widths:
+            return [x] * len(self.members)
+        sources = [derived(Parts(*self.widths).of(x)) for derived in self.derived]
+        return [sources[reading.source][:, reading.taken] for reading in self.readings]
+
+    def mixed(self, x: Visible) -> tuple[Array, Array]:
+        """The weighted mean of the members' outputs, and their variance."""
+        pairs = zip(self.members, self.inputs(x), strict=True)
+        outputs = jnp.stack([self.architecture.output(*pair) for pair in pairs], axis=-1)
+        count = len(self.members)
+        shares = jnp.full(count, 1 / count, x.dtype) if self.shares is None else self.shares
+        mean = outputs @ shares
+        if self.line is not None:
+            parts = Parts(*self.widths).of(x)
+            trend = self.line.trend(parts)
+            mean += shares.sum() * trend + (1 - shares.sum()) * self.line(parts)
+            outputs += trend[..., None]
+        variance = (outputs - mean[..., None]) ** 2 @ shares
+        return mean if self.shift is None else mean + self.shift, variance
+
+
+@jax.jit
+def logits(ensemble: Ensemble, x: Visible) -> Float[Array, "rows classes"]:
+    return ensemble.mixed(x)[0]
+
+
+@jax.jit
+def estimates(ensemble: Ensemble, x: Visible) -> tuple[Array, Array, Array]:
+    """The mixed output, the targets' mean that it stands for, and the members' variance in that."""
+    output, variance = ensemble.mixed(x)
+    if ensemble.link is None:
+        return output, output, variance
+    mean, slope = jax.jvp(ensemble.link.mean, (output,), (jnp.ones_like(output),))
+    return output, mean, variance * slope**2
+
+
+@jax.jit
+def features(ensemble: Ensemble, x: Visible) -> Hidden:
+    """The first member's activations in the hidden layer ``ensemble.depth``."""
+    layers = ensemble.members[0]
+    activations = ensemble.architecture.run(layers, ensemble.inputs(x)[0])[0]
+    return activations[ensemble.depth % (len(layers) - 1)]
