@@ -166,7 +166,7 @@ def _spreads_from_1(state: Node, tensors: Tensors) -> None:
             "weights": [],
             "doubts": [],
         }
-        arrays |= {"centres": [0.0], "quantiles": [np.linspace(-4, 4, 33)]}
+        arrays |= {"centres": [0.0], "least_shares": [0.0], "quantiles": [np.linspace(-4, 4, 33)]}
         return _record("spread", **{k: _added(tensors, np.array(a)) for k, a in arrays.items()})
 
     state["spreads_"] = node and list(map(spread, tensors.pop(node["tensor"])))

@@ -15,8 +15,9 @@ def _shrinkage(codes: np.ndarray, values: np.ndarray, weights: np.ndarray) -> fl
 
 
 def fit(
-    codes: np.ndarray, values: np.ndarray, weights: np.ndarray, units: np.ndarray, n_codes: int
-) -> tuple[np.ndarray, np.ndarray]:
+    codes: np.ndarray, values: np.ndarray, weights: np.ndarray, units: np.ndarray, n_codes: int,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
     """The effects, as (codes, outputs); and as (rows, columns, outputs), each row's without it.
 
     A network that trained on effects which knew a row's own target would trust them too much.
@@ -25,7 +26,7 @@ def fit(
     weights, n_columns = weights / weights.mean(), codes.shape[1]
     table = np.zeros((n_codes, values.shape[1]), np.float32)
     unseen = np.zeros((len(codes), n_columns, values.shape[1]), np.float32)
-    part = np.random.default_rng(0).integers(_PARTS, size=units.max() + 1)[units]
+    part = rng.integers(_PARTS, size=units.max() + 1)[units]
     for output, left in enumerate((values - np.average(values, 0, weights)).T):
         # Each column in turn explains what the others leave.
         for column in list(range(n_columns)) * min(n_columns, 2):

@@ -55,7 +55,7 @@ class _Candidate:
         with_rules = any(each.kind and each.kind.rules for each in self.settings)
         rng = self.run.rng
         prepared = in_parallel(
-            lambda i, _: table.fold(*self.split.fold(folds[i]), with_rules, rng("rules", folds[i])),
+            lambda i, _: table.fold(*self.split.fold(folds[i]), with_rules, rng("derived", folds[i])),
             [self.run] * len(folds),
             "deriving inputs",
         )
@@ -138,10 +138,9 @@ class _Candidate:
                     Reading(member.taken, order.index(self._place(index)[1]))
                     for index, member in self.members.items()
                 ),
-                "line": table.line(self.split.examples, with_slopes=True)[0]
-                if self._has_line
-                else None,
             }
+            if self._has_line:  # Now that it is judged, it may learn from all the rows.
+                parts["line"] = table.line(self.split.examples, self.run.rng("line"), True)[0]
         ensemble = Ensemble(layers, self.trainer.start.architecture, **parts)
         used_unlabelled = self.trainer.unlabelled is not None
         rows = [self.split.folds[fold] for fold in folds if self.split.folds]

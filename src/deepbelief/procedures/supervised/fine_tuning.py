@@ -29,7 +29,8 @@ from deepbelief.training.run import Run
 _SHRINK = 0.25
 """A sigmoid's slope at 0: weights scaled by it give rectifiers about the same response."""
 
-_INHERITED = 1.0
+_INHERITED = 0.5
+"""The factor on the pretrained weights in a table's networks, beside random ones."""
 
 _UNLABELLED_PER_LABELLED = 7
 

@@ -29,8 +29,9 @@ def sample_of(rows: Examples, widths: Parts) -> tuple[np.ndarray, Parts]:
 
 
 def fit(
-    rows: Examples, y: np.ndarray, widths: Parts, indicators: np.ndarray, n_codes: int
-) -> tuple[Line, np.ndarray]:
+    rows: Examples, y: np.ndarray, widths: Parts, indicators: np.ndarray, n_codes: int,
+    rng: np.random.Generator,
+) -> tuple[Line, np.ndarray]:  # fmt: skip
     """The line on the numbers, some ``indicators`` and the effects; and the rows' own effects."""
     assert rows.layout is not None
     index, some = sample_of(rows, widths)
@@ -47,7 +48,7 @@ def fit(
         line = Line(weights, intercept.astype(np.float32), np.zeros_like(table), slopes)
         if widths.codes and not last:
             left = y - per_block(lambda x, line=line: line(widths.of(x)), rows["x"])  # type: ignore[misc]
-            table, unseen = effects.fit(codes, left, rows.weights, rows.layout.units, n_codes)
+            table, unseen = effects.fit(codes, left, rows.weights, rows.layout.units, n_codes, rng)
     return replace(line, effects=table), unseen
 
 

@@ -18,6 +18,7 @@ SMALL = 5000
 """With fewer rows than this, several networks are cheap, and one alone is erratic."""
 
 LARGE = 12_000
+X = dict(long=1, widths=[128, 128], batch=128, ls=0)
 
 Values = dict[str, Any]
 
@@ -85,9 +86,7 @@ class Problem:
 
     @property
     def _table_networks(self) -> int:
-        rounds = (
-            self._by_quality(0, 5, 10) if self.n_labelled < LARGE else self._by_quality(0, 0.4, 2)
-        )
+        rounds = self._by_quality(0, *((5, 10) if self.n_labelled < LARGE else (1, 3)))
         return self.given.get("n_networks", max(1, round(rounds * len(KINDS))))
 
     @property
@@ -99,11 +98,15 @@ class Problem:
         return self.n_labelled >= LARGE or self._table_networks >= 2 * len(KINDS)
 
     def _for_table(self, kind: Kind, count: int) -> Values:
-        values: Values = dict(widths=[64, 64], batch_size=64)
-        passes = min(60 * (2000 / count) ** 0.5, 200)
-        values["n_epochs"] = max(3, round(self._by_quality(0.25, 1, 1) * passes))
-        if self.n_labelled >= LARGE:
-            values = self._sized(count, 1)
+        passes, large = min(60 * (2000 / count) ** 0.5, 200), count >= LARGE
+        if large and not kind.keeps_best:
+            passes = self._passes(count) * X["long"]
+        values = dict(
+            widths=X["widths"] if large else [64, 64],
+            batch_size=X["batch"] if large else 64,
+            n_epochs=max(3, round(self._by_quality(0.25, 1, 1) * passes)),
+            label_smoothing=X["ls"] * (large and not kind.keeps_best),
+        )
         adam = self.given["optimizer"] == "adam"  # Others would need another speed for the gains.
         return values | dict(
             activation="relu",
@@ -150,13 +153,16 @@ class Problem:
     def _by_quality(self, fast: float, good: float, best: float) -> float:
         return {"fast": fast, "good": good, "best": best}[self.given["quality"]]
 
+    def _passes(self, count: int) -> float:
+        return min(45 * (60_000 / count) ** (0.4 if count < 60_000 else 0.8), 200)
+
     def _sized(self, count: int, effort: float) -> Values:
         """For training on ``count`` rows an epoch."""
         n_rows, width = self.features.shape
         n_rows = n_rows if self.pixels else self.n_labelled
         size = int(np.clip(2 ** round(np.log2(np.sqrt(n_rows * width) / 3)), 64, 1024))
         size = size if self.pixels and 2 * self.n_labelled > n_rows else min(size, 512)
-        passes = min(45 * (60_000 / count) ** (0.4 if count < 60_000 else 0.8), 200)
+        passes = self._passes(count)
         sized = {
             "widths": [size, size // 2] if size > 256 else [size, size],
             "n_epochs": max(3, round(effort * self._by_quality(0.25, 1, 2) * passes)),

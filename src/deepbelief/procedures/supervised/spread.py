@@ -44,28 +44,35 @@ class Spread:
     centres: np.ndarray  # the typical output in each of a few ranges
     quantiles: np.ndarray  # of the errors over σ, for each range and normal score
     doubts: np.ndarray  # the variance, over σ², that the loss of a column adds in each group
+    least_shares: np.ndarray  # of the targets in each range that have the least value
+    least: float = 0.0
     all_lost: float = 0.0  # what the loss of all columns adds beyond the sum of those
     own_share: float = 1.0  # of σ², which the members' disagreement does not already give
 
-    def _widening(self, rows: Evidence) -> np.ndarray:
+    def _doubt(self, rows: Evidence) -> np.ndarray:
         doubt = rows.strangeness[:, : len(self.doubts)] @ self.doubts
-        return np.sqrt(1 + doubt + self.all_lost * rows.blank**2)
+        return doubt + self.all_lost * rows.blank**2
 
     def noise(self, rows: Evidence) -> np.ndarray:
         level = np.interp(rows.output, self.knots, self.levels)
         return np.exp(level + rows.inputs[:, : len(self.weights)] @ self.weights)
 
     def deviation(self, rows: Evidence) -> np.ndarray:
-        variance = self.own_share * self.noise(rows) ** 2 + rows.disagreement
-        return np.sqrt(variance) * self._widening(rows)
+        variance = (self.own_share + self._doubt(rows)) * self.noise(rows) ** 2
+        return np.sqrt(variance + rows.disagreement)
 
     def quantile(self, rows: Evidence, probability: float) -> np.ndarray:
         by_range = [np.interp(ndtri(probability), SCORES, each) for each in self.quantiles]
-        return rows.mean + self.deviation(rows) * np.interp(rows.output, self.centres, by_range)
+        found = rows.mean + self.deviation(rows) * np.interp(rows.output, self.centres, by_range)
+        if probability > 0.5:
+            return found
+        # A bound just above a common least value, such as 0, would miss every one of those.
+        common = np.interp(rows.output, self.centres, self.least_shares) > probability
+        return np.where(common, np.minimum(found, self.least), found)
 
     def refitted(self, rows: Evidence, y: np.ndarray, weights: np.ndarray) -> "Spread":
         """With the scale and the shape of these held-out errors, given the doubts."""
-        errors = (y - rows.mean) / self._widening(rows)
+        errors = (y - rows.mean) / np.sqrt(1 + self._doubt(rows))
         count = int(np.clip(len(y) // _ROWS_A_KNOT, 1, _MOST_KNOTS))
         knots = np.unique(np.quantile(rows.output, np.linspace(0, 1, count + 1)))
         steps = np.tri(len(knots), len(knots) - 1, -1)  # the ramps between the knots, at the knots
@@ -84,6 +91,8 @@ class Spread:
         return replace(
             result,
             levels=result.levels + np.log(factor),
+            least=float(y.min()) - 1e-6,  # The targets were in single precision.
+            least_shares=np.array([np.mean(y[some] == y.min()) - 1 / len(some) for some in ranges]),
             centres=np.array([np.median(rows.output[some]) for some in ranges]),
             quantiles=np.array([_quantiles(scaled[i] / factor, weights[i]) for i in ranges]),
         )
@@ -115,7 +124,7 @@ def fit(
 ) -> Spread:  # fmt: skip
     """``without(group)`` is the ``sample`` with that group's columns blank, or all of them."""
     none, count = np.zeros(0), len(least_doubts)
-    spread = Spread(none, none, none, none, none, none).refitted(held_out, y, weights)
+    spread = Spread(*[none] * 7).refitted(held_out, y, weights)
 
     def doubt(rows: Evidence) -> float:
         changed = np.maximum(rows.strangeness - sample.strangeness, 0).sum(1).mean()

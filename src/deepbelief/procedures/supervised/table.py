@@ -104,9 +104,9 @@ class Table:
         values = (signs if count > _MOST_OUTPUTS else np.eye(count)[:, int(count == 2) :])[y]
         return (values - values.mean(0)) / max(values.std(0).mean(), 1e-6)
 
-    def line(self, rows: Examples, with_slopes: bool = False) -> tuple[Line, np.ndarray]:
+    def line(self, rows: Examples, rng: np.random.Generator, with_slopes: bool = False) -> tuple[Line, np.ndarray]:
         y, widths = self._working(rows), self.widths
-        found, own = line.fit(rows, y, widths, self.indicators, self.coding.starts[-1])
+        found, own = line.fit(rows, y, widths, self.indicators, self.coding.starts[-1], rng)
         if self.link is not None:  # The mean of a logarithm is below the logarithm of the mean.
             outputs = per_block(lambda x: found(widths.of(x)), rows["x"])
             shift = self.link.shift(outputs, take(rows["y"], slice(None)), rows.weights)
@@ -122,14 +122,14 @@ class Table:
         assert training.layout is not None
         y, widths, outputs = self._working(training), self.widths, None
         if self.coding.regress:
-            found, own = self.line(training)
+            found, own = self.line(training, rng)
             table = found.effects
             if validation:
                 outputs = per_block(lambda x: found(widths.of(x)), validation["x"])
         else:
             codes = per_block(lambda x: widths.of(x).codes.astype(int), training["x"])
             units, n_codes = training.layout.units, self.coding.starts[-1]
-            table, own = effects.fit(codes, y, training.weights, units, n_codes)
+            table, own = effects.fit(codes, y, training.weights, units, n_codes, rng)
         derived, own = Derived(table), own.reshape(len(y), own.shape[1] * own.shape[2])
         index = subsample(len(y), min(_TREE_ROWS, max(1000, 2**22 // training["x"].shape[1])))
         parts = widths.of(take(training["x"], index))
