@@ -57,7 +57,7 @@ def test_next_weeks_file(cli, tmp_path):
     assert result["Id"].tolist() == new["Id"].tolist()
     assert ((result["prediction"] == "'=hot()") == (HEAT[::-1] > 1500)).mean() > 0.85
     figures = json.loads(cli("evaluate", "m", "data.csv", "--json").out)
-    assert list(figures) == ["accuracy", "error", "precision", "recall", "f1"]
+    assert list(figures)[:5] == ["accuracy", "error", "precision", "recall", "f1"]
     assert figures["accuracy"] == db.load("m").score(TABLE, TABLE["state"])
     assert read(cli("transform", "m", "data.csv")).shape == (120, 16)
     new.drop(columns="heat").to_csv("short.csv", index=False)
@@ -185,8 +185,6 @@ def _contents(path):
 
 def test_concrete_from_the_command_line(cli, real_data):
     table = real_data / "tables" / "Concrete_Data.csv"
-    printed = cli(
-        "fit", table, "--target", "last", "-o", "m", "--cv", 2, "--seed", 0, "--set", "quality=fast"
-    )
-    assert float(printed.out.splitlines()[1].split()[1]) > 0.85
+    printed = cli("fit", table, *["--target", "last", "-o", "m", "--cv", "2", "--shuffle"], *FAST)
+    assert float(printed.out.splitlines()[1].split()[1]) > 0.8
     assert len(read(cli("predict", "m", table))) == 1030

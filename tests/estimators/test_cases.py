@@ -141,7 +141,7 @@ def test_ctrl_c_stops_networks_that_train_in_threads(monkeypatch, request):
     # A process that a shell started in the background ignores the signal.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    real, calls = loop.run_chunk, []
+    real, calls = loop.run_chunk_alone, []
 
     def interrupting(*args):
         calls.append(None)
@@ -149,7 +149,7 @@ def test_ctrl_c_stops_networks_that_train_in_threads(monkeypatch, request):
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         return real(*args)
 
-    monkeypatch.setattr(loop, "run_chunk", interrupting)
+    monkeypatch.setattr(loop, "run_chunk_alone", interrupting)
     model = fresh("DBNRegressor", pretrain=False, n_epochs=10_000, early_stopping=False)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, Y)

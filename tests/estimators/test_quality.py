@@ -20,20 +20,22 @@ def phases(model):
 
 
 @pytest.mark.parametrize(
-    ("kind", "n_rows", "counts"),
+    ("settings", "n_rows", "counts"),
     [
-        (db.DBNClassifier, 4999, [1, 5, 15]),
-        (db.DBNClassifier, 5000, [1, 1, 3]),
-        (db.DBNRegressor, 100, [1, 10, 20]),
+        ({}, 100, [1, 25, 50]),
+        ({}, 12_000, [1, 5, 15]),
+        ({"coding": "linear"}, 4999, [1, 5, 15]),
+        ({"coding": "linear"}, 5000, [1, 1, 3]),
     ],
 )
-def test_how_many_networks_are_trained(kind, n_rows, counts):
-    models = (kind(**SMALL, quality=level, n_epochs=1).fit(*table(n_rows)) for level in LEVELS)
-    assert [len(phases(model)) for model in models] == counts
+def test_how_many_networks_are_trained(settings, n_rows, counts):
+    model = db.DBNClassifier(**SMALL, **settings, n_epochs=0)
+    fitted = (model.set_params(quality=level).fit(*table(n_rows)) for level in LEVELS)
+    assert [len(phases(each)) for each in fitted] == counts
 
 
 def test_how_long_they_are_trained():
-    model = db.DBNClassifier(**SMALL, n_networks=1, early_stopping=False)
+    model = db.DBNClassifier(**SMALL, n_networks=1, early_stopping=False, coding="linear")
     fast, good, best = (
         model.set_params(quality=level).fit(*table(64)).history_[-1]["epoch"] for level in LEVELS
     )

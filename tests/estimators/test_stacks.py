@@ -48,11 +48,11 @@ def test_a_joint_step_changes_only_the_lowest_layer_of_its_group(kinds):
     sgd = {"optimizer": "sgd", "learning_rate": 0.3, "batch_size": 10, "n_epochs": 8}
     cd = {"sampler": "cd", "gibbs_steps": 1}
     layers = [kind(8, **sgd, **(cd if kind is RBM else {})) for kind in kinds]
-    plain = db.DBN(layers, skips=[(0, 2)], random_state=0).fit(X)
+    plain = db.DBN(layers, skips=[(0, 2)], random_state=0).fit(X, X_val=X)
     joint = (
         clone(plain)
         .set_params(joint_pretraining=[(1, 2, 3)], joint_epochs=5, joint_learning_rate=0.05)
-        .fit(X)
+        .fit(X, X_val=X)
     )
     same = [
         np.array_equal(a.components_, b.components_)

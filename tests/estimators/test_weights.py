@@ -58,6 +58,7 @@ def test_balanced_classes_count_the_rows_weights():
 )
 def test_a_step_shrinks_the_weights_by_the_rate_times_the_decay(kind, y, optimizer):
     settings = PLAIN | {"optimizer": optimizer, "learning_rate": 0.01, "schedule": "constant"}
+    settings["coding"] = "linear"  # Otherwise each input's learned gain takes a step too.
     start, free, decayed = (
         kind(**settings, batch_norm=False, n_epochs=n_epochs, weight_decay=decay).fit(X, y)
         for n_epochs, decay in ((0, 0), (1, 0), (1, 3))

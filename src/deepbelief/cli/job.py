@@ -58,6 +58,9 @@ class Job:
     time: Annotated[
         str | None, Option(metavar="COLUMN", help="Puts the rows in order; --cv scores later ones.")
     ] = None
+    shuffle: Annotated[
+        bool, Option("--shuffle", help="Draw the folds of --cv at random, whatever the order.")
+    ] = False
     seed: Seed = None
     device: Device = "auto"
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no messages or progress.")] = False
@@ -85,6 +88,8 @@ class Job:
 
         from deepbelief.cli import settings, summary, training_data
 
+        if self.shuffle and (self.group or self.time):
+            raise InputError("--group and --time already decide the folds; leave out --shuffle.")
         cache_compiled_code()
         if self.quiet:
             warnings.simplefilter("ignore", DataWarning)
@@ -115,6 +120,17 @@ class Job:
         if not self.quiet:
             summary.announce(rows, estimator, self._settings(rows, more))
         return rows, estimator
+
+    def folds(self, count: int) -> str:
+        """Cross-validation's folds, in words."""
+        if self.group or self.time:
+            return f"{count} folds of {'whole groups' if self.group else 'later rows'}"
+        if self.shuffle:
+            return f"{count} shuffled folds"
+        return f"{count} folds of neighbouring rows (if the order means nothing, add --shuffle)"
+
+    def fold_options(self, rows: "TrainingData") -> dict[str, Any]:
+        return {"time": rows.time, "shuffle": self.shuffle, **rows.extras}
 
     def _settings(self, rows: "TrainingData", more: dict[str, Any]) -> dict[str, Any]:
         """The parameters from the options, from --set and from ``more``; the later ones win."""

@@ -43,7 +43,9 @@ def deal(
     units = pd.factorize(layout.units)[0]
     sizes, count = np.bincount(units), max(1, int(1 / fraction + 1e-9))
     strata = layout.strata[np.unique(units, return_index=True)[1]]
-    turn = ((stretches * _positions(sizes, strata) + start) % 1 / fraction).astype(int)
+    order = np.argsort((stretches * _positions(sizes, strata) + start) % 1, kind="stable")
+    turn = np.empty(len(sizes), int)
+    turn[order] = _positions(sizes[order], strata[order]) / fraction
     uneven = layout.grouped or len(np.unique(turn[turn < count])) < min(count, len(sizes))
     if not (uneven and len(sizes) <= _FEW_UNITS):
         return _sets(turn[units], count)

@@ -50,9 +50,13 @@ def _cells(model: Any, X: Any) -> Cells:
 
 
 def folds(
-    model: Any, X: Any, y: Any, n_folds: int, groups: Any = None, time: Any = None
-) -> list[Fold]:
-    """Folds of whole ``groups``; or else of rows later in ``time``; or else of neighbours."""
+    model: Any, X: Any, y: Any, n_folds: int, groups: Any = None, time: Any = None,
+    shuffle: bool = False,
+) -> list[Fold]:  # fmt: skip
+    """Folds of whole ``groups``; or else of rows later in ``time``; or else of neighbours.
+
+    With ``shuffle`` the rows' order counts for nothing, though copies still stay together.
+    """
     count, owner = n_rows(X), type(model).__name__
     if not offers(model, "score"):
         raise InputError(f"This {owner} has no score to cross-validate.")
@@ -65,7 +69,9 @@ def folds(
     elif y is not None:
         y = targets.numbers(y, count, owner).reshape(count, -1)
     groups = group_numbers(groups, np.ones(count, bool))
-    sets = deal(Layout.of(_cells(model, X), y, groups), 1 / n_folds)
+    order = np.random.default_rng(0).permutation(count) if shuffle else np.arange(count)
+    layout = Layout.of(_cells(model, X), y, groups).select(order)
+    sets = [np.sort(order[rows]) for rows in deal(layout, 1 / n_folds)]
     if len(sets) < n_folds:
         things = "different rows" if groups is None else "groups"
         raise InputError(f"{n_folds} folds need as many {things}; there are {len(sets)}.")
@@ -73,8 +79,9 @@ def folds(
 
 
 def cross_validate(
-    model: Any, X: Any, y: Any, n_folds: int, *, time: Any = None, **fit_options: Any
-) -> pd.DataFrame:
+    model: Any, X: Any, y: Any, n_folds: int, *, time: Any = None, shuffle: bool = False,
+    **fit_options: Any,
+) -> pd.DataFrame:  # fmt: skip
     """The figures of ``evaluate`` over folds.
 
     Returns
@@ -83,7 +90,7 @@ def cross_validate(
         A row for each figure, with the columns ``mean``, ``std`` and (with ``y``) ``baseline``.
     """
     X, scores, baselines = eager(X), [], []
-    for fold in folds(model, X, y, n_folds, fit_options.get("groups"), time):
+    for fold in folds(model, X, y, n_folds, fit_options.get("groups"), time, shuffle):
         fitted = fold.fit(model, X, y, fit_options)
         X_test, y_test, prior = fold.unseen(X, y, fit_options.get("prior"))
         given = {} if prior is None else {"prior": prior}

@@ -102,10 +102,11 @@ def _try(candidate: Any, X: Any, y: Any, fold: Fold, fit_options: dict[str, Any]
 
 
 def compare(
-    candidates: list[Any], X: Any, y: Any, n_folds: int, *, time: Any = None, **fit_options: Any
-) -> pd.DataFrame:
+    candidates: list[Any], X: Any, y: Any, n_folds: int, *, time: Any = None,
+    shuffle: bool = False, **fit_options: Any,
+) -> pd.DataFrame:  # fmt: skip
     """Each estimator's ``score`` over the same folds; NaN where its training failed."""
-    splits = folds(candidates[0], X, y, n_folds, fit_options.get("groups"), time)
+    splits = folds(candidates[0], X, y, n_folds, fit_options.get("groups"), time, shuffle)
     outcomes = Parallel()(
         delayed(_try)(model, X, y, fold, fit_options) for model in candidates for fold in splits
     )

@@ -24,6 +24,8 @@ from deepbelief.training.update import Plan
 PROBE_ROWS = 256
 """The training curve is measured on a fixed sample of this many rows."""
 
+_LAST_SLACK = 0.25
+
 Validator: TypeAlias = Callable[[Params], dict[str, float]]
 
 
@@ -117,7 +119,7 @@ class Monitor(Generic[Params]):
         """Record an epoch, and say whether to stop."""
         plan, curve, figures = self.plan, self.curve, figures or self.measure(params)
         # Training may pass through bad states, but must not end worse than knowing nothing.
-        slack = 0.25 if epoch == plan.n_epochs else self.objective.tolerated_rise
+        slack = _LAST_SLACK if epoch == plan.n_epochs else self.objective.tolerated_rise
         self._check(figures["loss"], params, slack)
         if self.validate is not None:
             figures |= {f"validation_{key}": value for key, value in self.validate(params).items()}
@@ -132,7 +134,10 @@ class Monitor(Generic[Params]):
             curve.improved_epoch = epoch
         if curve.best is None or loss < curve.best_loss:
             curve.best, curve.best_loss, curve.best_epoch = host_leaves(params), loss, epoch
-        return epoch - curve.improved_epoch >= plan.patience
+        stop = epoch - curve.improved_epoch >= plan.patience
+        if stop and not curve.best_epoch:  # Going back to the start would hide the divergence.
+            self._check(figures["loss"], params, _LAST_SLACK)
+        return stop
 
     def _check(self, loss: float, params: Params, slack: float) -> None:
         """Raise if the loss is above the reference by more than ``slack`` times its size.

@@ -8,7 +8,7 @@ from typer import Option
 from deepbelief.cli.files import Destination
 from deepbelief.cli.job import Job
 from deepbelief.cli.options import Force, NewModel, Prior, Reading, grouped, reads_tables
-from deepbelief.cli.terminal import aligned, say
+from deepbelief.cli.terminal import aligned
 from deepbelief.messages import InputError
 
 
@@ -58,7 +58,7 @@ def fit(
     more = {} if checkpoint is None else {"checkpoint": checkpoint}
     rows, estimator = job.prepare(reading, more, prior)
     if cv:
-        _print_folds(estimator, rows, cv)
+        _print_folds(job, estimator, rows, cv)
     estimator.fit(rows.X, rows.y, **rows.extras)
     if is_leader:
         job.save(estimator, rows, destination)
@@ -66,14 +66,13 @@ def fit(
             checkpoint.unlink(missing_ok=True)
 
 
-def _print_folds(estimator: Any, rows: Any, n_folds: int) -> None:
+def _print_folds(job: Job, estimator: Any, rows: Any, n_folds: int) -> None:
     from sklearn.base import clone
 
     from deepbelief.selection.cross_validation import cross_validate
 
-    if estimator.verbose:
-        say(f"Cross-validating over {n_folds} folds.")
+    job.say(f"Cross-validating over {job.folds(n_folds)}.")
     silent = clone(estimator).set_params(verbose=False)
-    table = cross_validate(silent, rows.X, rows.y, n_folds, time=rows.time, **rows.extras)
+    table = cross_validate(silent, rows.X, rows.y, n_folds, **job.fold_options(rows))
     body = [(name, *(f"{value:.4g}" for value in values)) for name, values in table.iterrows()]
     print(*aligned([(f"{n_folds} folds", *table.columns), *body]), sep="\n", flush=True)

@@ -62,8 +62,8 @@ def search(
         grid = grid or {k: v for k, v in searching.usual_grid(estimator).items() if k not in fixed}
         chosen = searching.combinations(grid, trials, job.seed)
         candidates = [job.estimator(rows, trial | {"verbose": False}) for trial in chosen]
-        job.say(f"Trying {len(chosen)} settings over {cv} folds.")
-        scores = searching.compare(candidates, rows.X, rows.y, cv, time=rows.time, **rows.extras)
+        job.say(f"Trying {len(chosen)} settings over {job.folds(cv)}.")
+        scores = searching.compare(candidates, rows.X, rows.y, cv, **job.fold_options(rows))
     ranking = searching.ranking(chosen, scores)
     for line in aligned([list(ranking), *ranking.head(10).round(4).astype(object).map(str).values]):
         job.say(line)

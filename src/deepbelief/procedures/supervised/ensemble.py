@@ -55,7 +55,9 @@ class _Candidate:
         with_rules = any(each.kind and each.kind.rules for each in self.settings)
         rng = self.run.rng
         prepared = in_parallel(
-            lambda i, _: table.fold(*self.split.fold(folds[i]), with_rules, rng("derived", folds[i])),
+            lambda i, _: table.fold(
+                *self.split.fold(folds[i]), with_rules, rng("derived", folds[i])
+            ),
             [self.run] * len(folds),
             "deriving inputs",
         )

@@ -18,7 +18,10 @@ SMALL = 5000
 """With fewer rows than this, several networks are cheap, and one alone is erratic."""
 
 LARGE = 12_000
-X = dict(long=1, widths=[128, 128], batch=128, ls=0)
+"""From this many rows of a table, one fold is enough to weigh the kinds of network."""
+
+_WIDE = 100_000
+"""From this many rows of a table, its networks are twice as wide."""
 
 Values = dict[str, Any]
 
@@ -99,16 +102,13 @@ class Problem:
 
     def _for_table(self, kind: Kind, count: int) -> Values:
         passes, large = min(60 * (2000 / count) ** 0.5, 200), count >= LARGE
-        if large and not kind.keeps_best:
-            passes = self._passes(count) * X["long"]
-        values = dict(
-            widths=X["widths"] if large else [64, 64],
-            batch_size=X["batch"] if large else 64,
-            n_epochs=max(3, round(self._by_quality(0.25, 1, 1) * passes)),
-            label_smoothing=X["ls"] * (large and not kind.keeps_best),
-        )
+        if large and not kind.keeps_best:  # Many rows can show a fine pattern, to a long training.
+            passes = 3 * self._passes(count)
         adam = self.given["optimizer"] == "adam"  # Others would need another speed for the gains.
-        return values | dict(
+        return dict(
+            widths=[128 if count >= _WIDE else 64] * 2,
+            batch_size=256 if count >= _WIDE else 128 if large else 64,
+            n_epochs=max(3, round(self._by_quality(0.25, 1, 1) * passes)),
             activation="relu",
             n_networks=self._table_networks,
             kinds_share_folds=self._kinds_share_folds,

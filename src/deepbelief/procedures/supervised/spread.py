@@ -124,7 +124,7 @@ def fit(
 ) -> Spread:  # fmt: skip
     """``without(group)`` is the ``sample`` with that group's columns blank, or all of them."""
     none, count = np.zeros(0), len(least_doubts)
-    spread = Spread(*[none] * 7).refitted(held_out, y, weights)
+    spread = Spread(none, none, none, none, none, none, none).refitted(held_out, y, weights)
 
     def doubt(rows: Evidence) -> float:
         changed = np.maximum(rows.strangeness - sample.strangeness, 0).sum(1).mean()

@@ -104,7 +104,9 @@ class Table:
         values = (signs if count > _MOST_OUTPUTS else np.eye(count)[:, int(count == 2) :])[y]
         return (values - values.mean(0)) / max(values.std(0).mean(), 1e-6)
 
-    def line(self, rows: Examples, rng: np.random.Generator, with_slopes: bool = False) -> tuple[Line, np.ndarray]:
+    def line(
+        self, rows: Examples, rng: np.random.Generator, with_slopes: bool = False
+    ) -> tuple[Line, np.ndarray]:
         y, widths = self._working(rows), self.widths
         found, own = line.fit(rows, y, widths, self.indicators, self.coding.starts[-1], rng)
         if self.link is not None:  # The mean of a logarithm is below the logarithm of the mean.
