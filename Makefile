@@ -4,7 +4,7 @@ PYTEST := pytest -q -n 2 --dist loadfile
 
 # These are compiled as for users. The others are not optimised, which is quicker.
 NUMERICAL := tests/core tests/training tests/formats tests/estimators/test_generative.py \
-	tests/test_compilation.py
+	tests/test_compilation.py tests/cases/test_predictions.py
 
 # Python 3.13 gets a newer JAX. These use its private names, its random keys and its compiler.
 ON_NEWER_JAX := tests/core/test_randomness.py tests/training/test_loop.py \

@@ -22,9 +22,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import deepbelief as db
+from benchmarks.ablation import PARTS, without
 from deepbelief.cli.settings import parse
 
-MOST_ROWS, TEST_SHARE, SPLITS = 8000, 0.35, (0, 1)
+MOST_ROWS, TEST_SHARE = 8000, 0.35
 PEERS = ("CatBoost", "Boosting", "Linear")
 KEPT = Path(__file__).with_name("suite_peers.json")
 
@@ -96,7 +97,7 @@ def compare(entry, folder, options):
     """One table's figures, as means over the splits and the seeds."""
     table, classify = pd.read_csv(folder / f"{entry.table}.csv.gz"), entry.task == "classify"
     kept, runs = json.loads(KEPT.read_text()) if KEPT.exists() else {}, []
-    for split in SPLITS:
+    for split in range(options.splits):
         data = parts(table.dropna(subset=entry.target), entry, split, options.validation)
         key = f"{entry.table}, {'validation' if options.validation else 'test'} {split}"
         if key not in kept:
@@ -118,13 +119,16 @@ def main():
     parser.add_argument("tables", nargs="*", help="run only these")
     parser.add_argument("--validation", action="store_true", help="leave the test rows unseen")
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--splits", type=int, default=2)
+    parser.add_argument("--without", choices=PARTS, help="leave out one part of the method")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     folder, results = Path(os.environ["DEEPBELIEF_DATA"], "suite"), []
     for entry in pd.read_csv(folder / "index.csv").itertuples():
         if entry.table in (options.tables or [entry.table]):
-            results.append(figures := compare(entry, folder, options))
+            with without(options.without):
+                results.append(figures := compare(entry, folder, options))
             print(entry.table, figures.round(3).to_dict(), flush=True)
     table = pd.DataFrame(results)
     print("\nGeometric means:", table.filter(regex="×|, s").agg(gmean).round(3).to_dict())

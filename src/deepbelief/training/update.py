@@ -82,6 +82,8 @@ _compile = partial(jax.jit, _run_chunk, static_argnames="sharding", donate_argna
 run_chunk = _compile(compiler_options=WIDE)
 
 run_chunk_alone = _compile(
-    compiler_options=WIDE | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+    compiler_options=WIDE
+    | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner", "xla_backend_optimization_level": 1}
 )
-"""For a phase among others. Loops that XLA splits over busy cores take twice the CPU time."""
+"""For a phase among others. Loops that XLA splits over busy cores take twice the CPU time, and
+such short phases do not repay a thorough compilation."""

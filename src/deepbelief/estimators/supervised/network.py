@@ -61,12 +61,13 @@ class SupervisedDBN(Stacked):
         "good",
         p.one_of("fast", "good", "best"),
         "Decides the parameters left at 'auto'. 'fast' trains one network briefly; 'best' averages "
-        "several, and may take ten times as long as 'good'.",
+        "more, and may take ten times as long as 'good'.",
     )
     coding: str = parameter(
         "auto",
         p.one_of("bins", "linear"),
-        "A column of numbers becomes several quantile bins, or one input scaled to its range. "
+        "A column of numbers becomes several quantile bins, or one input scaled to its range; "
+        "'linear' also gives plain networks, without trees, effects of categories or a line. "
         "Unless 'bins' is asked for, columns that are like pixels are scaled together.",
     )
     input_noise: float | Auto = parameter(
@@ -89,7 +90,7 @@ class SupervisedDBN(Stacked):
         "auto", p.FLAG, "Standardise each layer's sums in training. The saved network is plain."
     )
     n_networks: int | Auto = parameter(
-        "auto", p.whole(1), "How many networks to average. Each holds out other rows."
+        "auto", p.whole(1), "How many networks to mix. They take turns at holding out rows."
     )
 
     _state = "coding_ table_coding_ network_ used_unlabeled_"

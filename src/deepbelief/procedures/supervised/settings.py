@@ -101,13 +101,13 @@ class Problem:
         return self.n_labelled >= LARGE or self._table_networks >= 2 * len(KINDS)
 
     def _for_table(self, kind: Kind, count: int) -> Values:
-        passes, large = min(60 * (2000 / count) ** 0.5, 200), count >= LARGE
-        if large and not kind.keeps_best:  # Many rows can show a fine pattern, to a long training.
+        passes = min(48 * (2000 / count) ** 0.5, 160)
+        if count >= LARGE and not kind.keeps_best:  # Many rows can teach a fine pattern, slowly.
             passes = 3 * self._passes(count)
         adam = self.given["optimizer"] == "adam"  # Others would need another speed for the gains.
         return dict(
             widths=[128 if count >= _WIDE else 64] * 2,
-            batch_size=256 if count >= _WIDE else 128 if large else 64,
+            batch_size=256 if count >= _WIDE else 128 if count >= 1500 else 64,
             n_epochs=max(3, round(self._by_quality(0.25, 1, 1) * passes)),
             activation="relu",
             n_networks=self._table_networks,
@@ -120,14 +120,16 @@ class Problem:
             gain_speed=kind.gain_speed * adam,
             gain_penalty=kind.gain_penalty * (2000 / count) ** 0.5 * adam,
             stop=kind.keeps_best or self.given.get("early_stopping", False),
-            n_measurements=50 if "n_epochs" in self.given else 15,
+            patience_share=0.3,
+            n_measurements=50 if "n_epochs" in self.given else 10,
         )
 
     def _resolve(self, given: Given, split: Split, values: Values) -> NetworkSettings:
         rates = values.get("rate", 0.003), 0.1 if self.classify else 0.02
         if not split.validated:  # Only held-out rows can undo what it does to the probabilities.
             values = values | {"label_smoothing": 0.0}
-        return resolve(NetworkSettings, given, split, rates=rates, patience_share=0.5, **values)
+        values = {"patience_share": 0.5} | values
+        return resolve(NetworkSettings, given, split, rates=rates, **values)
 
     @cached_property
     def _centred(self) -> np.ndarray:

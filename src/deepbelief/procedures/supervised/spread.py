@@ -11,13 +11,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from deepbelief.persistence.tags import saved_as
-from deepbelief.procedures.supervised.line import ridge
 
 SCORES = np.linspace(-4, 4, 33)
 """The normal scores at which the errors' quantiles are kept."""
 
 _ROWS_A_KNOT, _MOST_KNOTS = 50, 8
 _ROWS_A_RANGE, _MOST_RANGES = 200, 5
+_PENALTIES, _STRETCHES = np.logspace(3, -3, 13), 5
+_CHOICES = 12  # about how many numbers the held-out rows decide
 _LEAST_DOUBT = 0.05
 _WORST_ERROR = 8.0  # in scales; a larger one must not decide its neighbours' scale
 
@@ -90,12 +91,23 @@ class Spread:
         ranges = np.array_split(np.argsort(rows.output, kind="stable"), count)
         return replace(
             result,
-            levels=result.levels + np.log(factor),
+            levels=result.levels + np.log(factor * _optimism(scaled)),
             least=float(y.min()) - 1e-6,  # The targets were in single precision.
             least_shares=np.array([np.mean(y[some] == y.min()) - 1 / len(some) for some in ranges]),
             centres=np.array([np.median(rows.output[some]) for some in ranges]),
             quantiles=np.array([_quantiles(scaled[i] / factor, weights[i]) for i in ranges]),
         )
+
+
+def _optimism(errors: np.ndarray) -> float:
+    """How much larger new errors are than these, which chose the epochs, shares and scales.
+
+    That depends on how many independent ones there are: neighbours that err alike count less.
+    """
+    errors = errors.clip(-_WORST_ERROR, _WORST_ERROR) - errors.mean()
+    alike = np.clip(errors[1:] @ errors[:-1] / (errors @ errors + 1e-12), 0, 0.9)
+    count = len(errors) * (1 - alike) / (1 + alike)
+    return float(np.sqrt(1 + min(_CHOICES / count, 0.5)))
 
 
 def _log_linear(
@@ -106,9 +118,33 @@ def _log_linear(
     for _ in range(n_steps):
         logs = x @ found + level
         working = logs + np.minimum(sizes / np.exp(logs), _WORST_ERROR) - 1
-        columns, intercepts = ridge(x, working[:, None], weights)
-        found, level = columns[:, 0], float(intercepts[0])
+        found, level = _cautious_ridge(x, working, weights / weights.mean())
     return found, level
+
+
+def _cautious_ridge(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """With the largest penalty that is within a standard error of the best.
+
+    They are judged on whole stretches of rows, because neighbours err alike.
+    """
+
+    def solutions(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        centre, mean = np.average(x, 0, weights), np.average(y, weights=weights)
+        weighted = (x - centre).T * weights
+        values, axes = np.linalg.eigh(weighted @ (x - centre))
+        found = (axes.T @ weighted @ y / (values + len(y) * _PENALTIES[:, None])) @ axes.T
+        return found, mean - found @ centre
+
+    errors = np.zeros((_STRETCHES, len(_PENALTIES)))
+    part = np.arange(len(y)) * _STRETCHES // len(y)
+    for left_out in np.unique(part) if len(y) > 1 else ():
+        found, levels = solutions(weights * (part != left_out))
+        rows = part == left_out
+        errors[left_out] = weights[rows] @ (x[rows] @ found.T + levels - y[rows, None]) ** 2
+    excess = errors - errors[:, [errors.sum(0).argmin()]]
+    chosen = np.argmax(excess.mean(0) <= excess.std(0, ddof=1) / _STRETCHES**0.5)
+    found, levels = solutions(weights)
+    return found[chosen], float(levels[chosen])
 
 
 def _quantiles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -19,8 +19,14 @@ from deepbelief.rows.views import Computed, Rows, cached, per_block, subsample, 
 
 _MOST_OUTPUTS = 16  # More classes than this are projected at random, for effects and rules.
 _TREE_ROWS = 10_000
-_MOST_PADDING = 128  # Inputs that are always 0 cost less than compiling for another width.
+_MOST_PADDING = 256  # Inputs that are always 0 cost less than compiling for another width.
 _LEAST_SHARE = 0.02  # of the rows that set an indicator, for a tree to try it
+
+
+def _rounded_up(width: int) -> int:
+    """To one of a few widths, so that similar tables and folds share compiled code."""
+    step = max(32, 2 ** (width.bit_length() - 3))
+    return -(-width // step) * step
 
 
 class Fold(NamedTuple):
@@ -172,7 +178,7 @@ class Table:
         """Kinds of a like width get the same one, so that they share compiled code."""
         scales, widths = [self.scales(kind, fold) for kind in kinds], [0]
         taken = [np.flatnonzero(scale).astype(np.int32) for scale in scales]
-        for needed in sorted((-(-len(each) // 16) * 16 for each in taken), reverse=True):
+        for needed in sorted((_rounded_up(len(each)) for each in taken), reverse=True):
             widths += [] if needed <= widths[-1] <= needed + _MOST_PADDING else [needed]
         return [
             View(some, fold.mean, scale[some], min(w for w in widths if w >= len(some)))
