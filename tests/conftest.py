@@ -1,6 +1,5 @@
 import gc
 import os
-from importlib.metadata import version
 from pathlib import Path
 
 # The tests run in parallel processes, whose thread pools would only fight over the cores.
@@ -25,8 +24,6 @@ def pytest_configure(config):
         return
     # Most tests are tiny, so their time goes into compiling; unoptimised code compiles faster.
     os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
-    if version("jaxlib").startswith("0.10."):  # So does its older code generator, since gone.
-        os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
 
 
 @pytest.fixture(autouse=True, scope="session")
