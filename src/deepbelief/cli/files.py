@@ -24,7 +24,7 @@ class Destination:
     force: bool
 
     @classmethod
-    def checked(cls, path: Path | None, force: bool, *inputs: Source) -> "Destination":
+    def checked(cls, path: Path | None, force: bool, *inputs: Source) -> Destination:
         """Refuse, before any work is done, an output that would be lost or would destroy a file."""
         if path is None:
             return cls(None, force)
@@ -42,7 +42,7 @@ class Destination:
         return cls(path, force)
 
     @classmethod
-    def for_table(cls, path: Path | None, force: bool, *inputs: Source) -> "Destination":
+    def for_table(cls, path: Path | None, force: bool, *inputs: Source) -> Destination:
         """``checked``, for a name whose ending must also be that of a table's format."""
         destination = cls.checked(path, force, *inputs)
         from deepbelief.data.tables.writing import require_format

@@ -82,7 +82,7 @@ class Job:
 
     def prepare(
         self, reading: Reading, more: dict[str, Any], prior: str | None = None
-    ) -> tuple["TrainingData", Any]:
+    ) -> tuple[TrainingData, Any]:
         """Read the data and say what it holds; give it, and the unfitted estimator."""
         from sklearn.utils.validation import has_fit_parameter
 
@@ -129,10 +129,10 @@ class Job:
             return f"{count} shuffled folds"
         return f"{count} folds of neighbouring rows (if the order means nothing, add --shuffle)"
 
-    def fold_options(self, rows: "TrainingData") -> dict[str, Any]:
+    def fold_options(self, rows: TrainingData) -> dict[str, Any]:
         return {"time": rows.time, "shuffle": self.shuffle, **rows.extras}
 
-    def _settings(self, rows: "TrainingData", more: dict[str, Any]) -> dict[str, Any]:
+    def _settings(self, rows: TrainingData, more: dict[str, Any]) -> dict[str, Any]:
         """The parameters from the options, from --set and from ``more``; the later ones win."""
         parameters: dict[str, Any] = {
             "random_state": self.seed,
@@ -144,13 +144,13 @@ class Job:
             parameters["columns"] = rows.kinds | own
         return parameters
 
-    def estimator(self, rows: "TrainingData", more: dict[str, Any]) -> Any:
+    def estimator(self, rows: TrainingData, more: dict[str, Any]) -> Any:
         """The model for these rows, with the --set parameters and ``more``."""
         from deepbelief.cli import settings
 
         return settings.build(self.model, self.recipe, rows.task, self._settings(rows, more))
 
-    def save(self, estimator: Any, rows: "TrainingData", output: Destination) -> None:
+    def save(self, estimator: Any, rows: TrainingData, output: Destination) -> None:
         from deepbelief.persistence import archive
 
         estimator.source_ = rows.source

@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from deepbelief.data.formats import ReadOptions
 
 Command = Callable[..., None]
-Reading: TypeAlias = "ReadOptions"  # What ``reads_tables`` hands to a command.
+type Reading = "ReadOptions"  # What ``reads_tables`` hands to a command.
 
 Data = Annotated[
     str,

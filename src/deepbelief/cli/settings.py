@@ -35,7 +35,7 @@ def parse(settings: list[str], option: str = "--set") -> dict[str, Any]:
             raise InputError(f"There is no parameter {name!r}; use --model or --recipe.")
         try:
             value = _value(ast.parse(text, mode="eval").body)
-        except (SyntaxError, ValueError):
+        except SyntaxError, ValueError:
             value = text
         except TypeError as error:
             raise InputError(f"{option} {setting}: {error}.") from None

@@ -38,4 +38,4 @@ def aligned(rows: Iterable[Sequence[str]]) -> list[str]:
     """Rows of text as lines with their columns lined up."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return ["  ".join(map(str.ljust, row, widths, strict=False)).rstrip() for row in cells]

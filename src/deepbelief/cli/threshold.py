@@ -14,7 +14,7 @@ class Threshold(NamedTuple):
     probability: float
 
     @classmethod
-    def parse(cls, text: str, model: Any) -> "Threshold":
+    def parse(cls, text: str, model: Any) -> Threshold:
         """From ``P`` or ``CLASS=P``."""
         name, equals, number = text.rpartition("=")
         try:

@@ -97,7 +97,7 @@ def _binned_features(
     linear, table = coding == "linear", _is_table(columns, coding)
     for start in range(0, len(varying), 1024):
         some = varying[start : start + 1024]
-        for column, values in zip(some, summary.sample(some), strict=True):
+        for column, values in zip(some.tolist(), summary.sample(some), strict=True):
             special, kind = profile.special.get(column, ()), columns.kinds[column]
             values = values[~(np.isnan(values) | np.isin(values, special))]
             low, high = profile.low[column], profile.high[column]
@@ -106,7 +106,7 @@ def _binned_features(
                 counts = np.bincount(values.astype(int))
                 common = np.argsort(-counts, kind="stable")
                 common = common[: MAX_BESIDE_EFFECTS if table else MAX_CATEGORIES]
-                yield from (_Feature(_EQUALS, column, code) for code in np.sort(common))
+                yield from (_Feature(_EQUALS, column, code) for code in sorted(common.tolist()))
             elif low == high:  # Only special values set its rows apart.
                 continue
             elif linear and low >= 0 and high <= 1:
@@ -117,7 +117,7 @@ def _binned_features(
                 yield from _number_features(column, values, low, high, n_bins)
             else:
                 values = np.r_[values, [end for end in (low, high) if end not in values]]
-                low, high = ranges[int(column)] = tame_range(values)
+                low, high = ranges[column] = tame_range(values)
                 yield _smooth(column, values := values.clip(low, high))
                 if n_bins > 1:
                     yield from _number_features(column, values, low, high, n_bins)
@@ -147,7 +147,7 @@ class FeatureCoding:
     @classmethod
     def learn(
         cls, summary: Summary, columns: Columns, coding: str | None, n_labelled: int
-    ) -> "FeatureCoding":
+    ) -> FeatureCoding:
         """``coding`` is "bins", "linear" or None, which is bins unless the columns are pixels.
 
         With "linear", each number is one ramp over its range, or over 0 to 1 if it fits. All rows

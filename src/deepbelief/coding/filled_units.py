@@ -22,7 +22,7 @@ class FilledUnits:
     marked: np.ndarray  # the columns that had gaps in training
 
     @classmethod
-    def learn(cls, coding: UnitCoding, summary: Summary) -> "FilledUnits":
+    def learn(cls, coding: UnitCoding, summary: Summary) -> FilledUnits:
         n_rows, width = summary.cells.shape[0], coding.units.width
         sample = coding.encode(take(summary.cells, subsample(n_rows, max(100, 2**20 // width))))
         fill = np.nansum(sample, 0) / np.maximum(np.count_nonzero(~np.isnan(sample), axis=0), 1)

@@ -41,7 +41,7 @@ class TableCoding:
     @classmethod
     def learn(
         cls, cells: Cells, columns: Columns, features: FeatureCoding, regress: bool
-    ) -> "TableCoding":
+    ) -> TableCoding:
         numbers, (low, high) = features.column[features.is_smooth], features.bounds
         sizes = {i: len(c) for i, c in columns.categories.items() if len(c) > MANY_CATEGORIES}
         starts = np.cumsum([0, *(size + 2 for size in sizes.values())])

@@ -95,7 +95,7 @@ class UnitCoding:
     special: dict[int, dict[float, float]] = field(default_factory=dict)  # values and shares
 
     @classmethod
-    def identity(cls, units: Units) -> "UnitCoding":
+    def identity(cls, units: Units) -> UnitCoding:
         """For the units above another layer."""
         index, every = np.arange(units.width), np.ones(units.width, bool)
         return cls(units, units.width, index, 0.0 * every, 1.0 * every, every, every)
@@ -103,7 +103,7 @@ class UnitCoding:
     @classmethod
     def learn(
         cls, summary: Summary, columns: Columns, visible: str | Mapping[Any, str], pixels: bool
-    ) -> "UnitCoding":
+    ) -> UnitCoding:
         """With ``pixels``, columns that are like pixels become probabilities on their one scale."""
         cells, profile, labels = summary.cells, columns.profile, columns.labels
         assert profile is not None

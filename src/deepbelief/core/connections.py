@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], jax.Array]] = {
     "silu": jax.nn.silu,
 }
 
-Skips: TypeAlias = tuple[tuple[int, int], ...]
+type Skips = tuple[tuple[int, int], ...]
 """Pairs (i, j): hidden layer j takes the outputs of layer i beside those of layer j − 1."""
 
 
@@ -43,15 +43,15 @@ class Connection(ABC):
         """Wᵀh."""
 
     @abstractmethod
-    def statistics(self, v: Visible, h: Hidden) -> "Connection":
+    def statistics(self, v: Visible, h: Hidden) -> Connection:
         """The gradient of hᵀWv with respect to the weights, summed over the rows."""
 
     @abstractmethod
-    def scaled(self, inputs: Scalar = 1.0, outputs: Scalar = 1.0) -> "Connection":
+    def scaled(self, inputs: Scalar = 1.0, outputs: Scalar = 1.0) -> Connection:
         """The map with a factor on each of its inputs and outputs."""
 
     @abstractmethod
-    def capped(self, limit: float, inputs: Tensor, outputs: Tensor) -> "Connection":
+    def capped(self, limit: float, inputs: Tensor, outputs: Tensor) -> Connection:
         """A nearby map whose ``scaled(inputs, outputs)`` has no singular value above the limit."""
 
 
@@ -68,13 +68,13 @@ class Dense(Connection):
     def down(self, h: Hidden) -> Visible:
         return h @ self.weights
 
-    def statistics(self, v: Visible, h: Hidden) -> "Dense":
+    def statistics(self, v: Visible, h: Hidden) -> Dense:
         return Dense(h.T @ v)
 
-    def scaled(self, inputs: Scalar = 1.0, outputs: Scalar = 1.0) -> "Dense":
+    def scaled(self, inputs: Scalar = 1.0, outputs: Scalar = 1.0) -> Dense:
         return Dense((self.weights.T * outputs).T * inputs)
 
-    def capped(self, limit: float, inputs: Tensor, outputs: Tensor) -> "Dense":
+    def capped(self, limit: float, inputs: Tensor, outputs: Tensor) -> Dense:
         left, strength, right = np.linalg.svd(self.scaled(inputs, outputs).weights, False)
         excess = left * np.maximum(strength - limit, 0) @ right
         return Dense(self.weights - excess / np.where(inputs > 0, inputs, np.inf))

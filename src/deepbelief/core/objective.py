@@ -2,18 +2,18 @@
 
 from abc import ABC, abstractmethod
 from functools import partial
-from typing import ClassVar, Generic
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array, random
 
 from deepbelief.core.connections import Connection
-from deepbelief.core.optimizer import Carry, Optimizer, Params, State
+from deepbelief.core.optimizer import Optimizer, State
 from deepbelief.core.records import Batch, Key, PerRow, Tensor
 
 
-class Objective(ABC, Generic[Params, Carry]):
+class Objective[Params, Carry](ABC):
     """A loss for each row, and a step that lowers it. Each method's default builds on the last.
 
     Subclasses are records, so their numbers are traced.

@@ -1,7 +1,7 @@
 """The update rule: from a gradient to new parameters, with penalties on the weights."""
 
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,13 +12,10 @@ from jax import Array
 from deepbelief.core.records import Scalar, record, static
 from deepbelief.messages import InputError
 
-Params = TypeVar("Params")
-Carry = TypeVar("Carry")
-
 _DIRECTIONS = {"sgd": optax.identity(), "adam": optax.scale_by_adam()}
 
 
-class State(NamedTuple, Generic[Params, Carry]):
+class State[Params, Carry](NamedTuple):
     """Everything that changes from step to step."""
 
     params: Params
@@ -47,7 +44,7 @@ class Optimizer:
         shapes = jax.eval_shape(_DIRECTIONS[self.method].init, params)  # Zeros need no compiling.
         return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
 
-    def update(
+    def update[Params, Carry](
         self, state: State[Params, Carry], gradient: Params, is_weight: Params, share: Array,
         loss: Callable[[], Array],
     ) -> State[Params, Carry]:  # fmt: skip
@@ -76,7 +73,7 @@ class Optimizer:
         return state._replace(params=new, moments=moments)
 
 
-def _users_step(
+def _users_step[Params](
     method: optax.GradientTransformation, gradient: Params, state: State, loss: Array
 ) -> tuple[Params, optax.OptState]:
     update = optax.with_extra_args_support(method).update

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 
 import jax
 import numpy as np
@@ -11,23 +11,22 @@ from jax import Array
 from jaxtyping import Float
 from numpy.typing import DTypeLike
 
-Tensor: TypeAlias = Array | np.ndarray
+type Tensor = Array | np.ndarray
 """A NumPy array on the host, or a JAX array inside compiled code."""
 
-Scalar: TypeAlias = float | Tensor
+type Scalar = float | Tensor
 """A number, or an array that broadcasts like one."""
 
-Key: TypeAlias = Array
+type Key = Array
 """A random key."""
 
-Visible: TypeAlias = Float[Tensor, "*rows visible"]
-Hidden: TypeAlias = Float[Tensor, "*rows hidden"]
-PerRow: TypeAlias = Float[Tensor, "*rows"]
+type Visible = Float[Tensor, "*rows visible"]
+type Hidden = Float[Tensor, "*rows hidden"]
+type PerRow = Float[Tensor, "*rows"]
 
-Batch: TypeAlias = dict[str, Array]
+type Batch = dict[str, Array]
 """Named arrays with one row an example. ``"weight"`` sums to about 1, and is 0 for padding."""
 
-T = TypeVar("T")
 
 WIDE: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 
@@ -42,7 +41,7 @@ def static(**options: Any) -> Any:
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(static,))
-def record(cls: type[T]) -> type[T]:
+def record[T](cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass and a JAX tree."""
     return jax.tree_util.register_dataclass(dataclass(frozen=True)(cls))
 
@@ -66,5 +65,5 @@ def host_leaves(tree: object) -> list[np.ndarray]:
     return [aligned_copy(leaf) for leaf in jax.tree.leaves(tree)]
 
 
-def with_leaves(tree: T, leaves: list[np.ndarray]) -> T:
+def with_leaves[T](tree: T, leaves: list[np.ndarray]) -> T:
     return jax.tree.unflatten(jax.tree.structure(tree), leaves)

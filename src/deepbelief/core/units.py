@@ -141,10 +141,10 @@ class Units:
     blocks: tuple[Block, ...]
 
     @classmethod
-    def of(cls, kind: str, count: int) -> "Units":
+    def of(cls, kind: str, count: int) -> Units:
         return cls((Block(kind, count),))
 
-    def __add__(self, other: "Units") -> "Units":
+    def __add__(self, other: Units) -> Units:
         return Units(self.blocks + other.blocks)
 
     @property

@@ -74,7 +74,7 @@ def _grey(image: np.ndarray) -> np.ndarray:
     if channels == 4:
         # Only the values tell whether floats and wide integers run to 1 or to 255.
         known_range = image.dtype in (np.uint8, np.uint16)
-        pixels = rgba2rgb(img_as_float(image) if known_range else pixels / max(pixels.max(), 1))
+        pixels = rgba2rgb(img_as_float(image) if known_range else pixels / np.fmax(pixels.max(), 1))
     grey = rgb2gray(pixels) if channels > 1 else pixels.reshape(image.shape[:2])
     return (grey - grey.min()) / (np.ptp(grey) or 1)
 

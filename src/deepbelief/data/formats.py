@@ -81,7 +81,7 @@ class ReadOptions:
                 raise InputError(f"{kind!r} is no kind of column; use one of {', '.join(KINDS)}.")
 
     @classmethod
-    def like(cls, model: Any, **options: Any) -> "ReadOptions":
+    def like(cls, model: Any, **options: Any) -> ReadOptions:
         """Options that read a fitted model's columns as it learned them, and no others."""
         columns = getattr(model, "estimator_", model).columns_
         kinds = {columns.labels[i]: columns[i].spelling for i in columns.used if columns.names}
@@ -132,7 +132,7 @@ def reading(path: Path | str, what: str) -> Iterator[None]:
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
-    except (FileNotFoundError, PermissionError, ImportError, MemoryError):
+    except FileNotFoundError, PermissionError, ImportError, MemoryError:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200].rstrip(".") or type(error).__name__

@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import Field, dataclass, field, fields
 from functools import cache
 from numbers import Integral, Real
-from typing import Any, Literal, NamedTuple, TypeVar, dataclass_transform
+from typing import Any, Literal, NamedTuple, dataclass_transform
 
 import numpy as np
 
 from deepbelief.messages import InputError
 from deepbelief.persistence.tags import saved_as
 
-T = TypeVar("T")
 Auto = Literal["auto"]
 
 
@@ -25,7 +24,7 @@ class Rule(NamedTuple):
     accepts: Callable[[Any], bool]
     options: tuple[str, ...]
 
-    def __or__(self, other: "Rule") -> "Rule":
+    def __or__(self, other: Rule) -> Rule:
         return Rule(lambda x: self.accepts(x) or other.accepts(x), self.options + other.options)
 
     @property
@@ -105,7 +104,7 @@ def describe(parameters: Iterable[Field]) -> str:
 
 
 @dataclass_transform(eq_default=False)
-def estimator(tag: str | None = None) -> Callable[[type[T]], type[T]]:
+def estimator[T](tag: str | None = None) -> Callable[[type[T]], type[T]]:
     """Give a class the constructor that scikit-learn expects, and fill in its {parameters}.
 
     Model files name it by its ``tag``, and hold the fitted attributes in its ``_state``.

@@ -1,7 +1,6 @@
 """The classes that a model file may hold. A tag stays the same when its class is renamed."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from deepbelief.core.autoregressive.docnade import Topics
 from deepbelief.core.autoregressive.gaussian import Normal
@@ -14,8 +13,6 @@ from deepbelief.core.feedforward.link import Link
 from deepbelief.core.feedforward.network import Architecture
 from deepbelief.core.mixture import Components
 from deepbelief.core.units import Block, Units
-
-T = TypeVar("T")
 
 CLASSES: dict[str, type] = {
     "affine": Affine,
@@ -39,7 +36,7 @@ CLASSES: dict[str, type] = {
 """By tag. The mathematics knows nothing of files, so its records are listed here."""
 
 
-def saved_as(tag: str) -> Callable[[type[T]], type[T]]:
+def saved_as[T](tag: str) -> Callable[[type[T]], type[T]]:
     """Let files hold a dataclass: its fields, and the fitted attributes that ``_state`` names."""
 
     def register(cls: type[T]) -> type[T]:

@@ -69,7 +69,9 @@ def folds(layout: Layout, fraction: float, run: Run) -> list[np.ndarray]:
     counts, found = np.bincount(classes), []
     for rows in deal(layout, fraction, run.rng("folds").random(), stretches):
         present, first, held = np.unique(classes[rows], return_index=True, return_counts=True)
-        found.append(rows[~np.isin(units[rows], units[rows[first[held == counts[present]]]])])
+        whole = first[held == counts[present]]  # a row of each class that has none elsewhere
+        own = units[rows]
+        found.append(rows[~np.isin(own, own[whole])])
     if layout.grouped:  # Whoever reads the errors on them can then treat a group as neighbours.
         found = [rows[np.argsort(units[rows], kind="stable")] for rows in found]
     return [rows for rows in found if len(rows)]

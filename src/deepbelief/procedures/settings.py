@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from enum import Enum, auto
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 from deepbelief.core.boltzmann.rbm import Machine
 from deepbelief.core.randomness import Seed, generator
@@ -14,7 +14,7 @@ from deepbelief.runtime import cluster
 from deepbelief.training.loop import Continuation
 from deepbelief.training.update import Plan
 
-Given: TypeAlias = Mapping[str, Any]
+type Given = Mapping[str, Any]
 """An estimator's parameters, less those left at "auto". No procedure ever sees that word."""
 
 
@@ -45,10 +45,7 @@ class Settings(Plan):
     n_components: int = 0
 
 
-S = TypeVar("S", bound=Settings)
-
-
-def resolve(
+def resolve[S: Settings](
     kind: type[S], given: Given, split: Split, /, *, n_epochs: int, rates: tuple[float, float],
     stop: bool = True, patience_share: float = 0.3, n_measurements: int = 50, **defaults: Any,
 ) -> S:  # fmt: skip

@@ -47,7 +47,7 @@ def plot_confusion_matrix(model: Any, X: Any, y: Any, *, ax: Axes | None = None)
     ax = axes(ax)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     size = min(10, 380 / shown.shape[1] / max(len(str(shown.max())), 3), 125 / len(lines))
-    for line, column in np.argwhere(shown):
+    for line, column in np.argwhere(shown).tolist():
         color = "white" if shares[line, column] > 0.55 else "#1c2530"
         count = str(shown[line, column])
         ax.text(column, line, count, ha="center", va="center", color=color, fontsize=size)

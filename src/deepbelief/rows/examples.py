@@ -31,15 +31,15 @@ class Examples:
         """The cells in one row of all the sources."""
         return max(1, sum(math.prod(rows.shape[1:]) for rows in self.sources.values()))
 
-    def select(self, index: np.ndarray) -> "Examples":
+    def select(self, index: np.ndarray) -> Examples:
         sources = {name: Selected(rows, index) for name, rows in self.sources.items()}
         return Examples(sources, self.weights[index], self.layout and self.layout.select(index))
 
-    def split(self, held_out: np.ndarray) -> tuple["Examples", "Examples"]:
+    def split(self, held_out: np.ndarray) -> tuple[Examples, Examples]:
         """The other rows, and these."""
         return self.select(np.delete(np.arange(len(self)), held_out)), self.select(held_out)
 
-    def merged(self) -> "Examples":
+    def merged(self) -> Examples:
         """The copies of a row as one row, with the weight of them all."""
         assert self.layout is not None
         copies = pd.factorize(self.layout.copies)[0]
@@ -48,7 +48,7 @@ class Examples:
             return self
         return replace(self.select(first), weights=np.bincount(copies, self.weights))
 
-    def with_sources(self, **sources: Rows) -> "Examples":
+    def with_sources(self, **sources: Rows) -> Examples:
         """The same rows and weights with other sources."""
         return replace(self, sources=sources)
 

@@ -66,7 +66,7 @@ class Origin:
             shape=(2 * count + self.groups.max() + 1,) * 2,
         )
         joined = connected_components(links, directed=False)[1][units]
-        largest = np.bincount(self.groups).max()
+        largest = int(np.bincount(self.groups).max())
         return joined if np.bincount(joined).max() <= max(largest, count / 5) else self.groups
 
     @cached_property
@@ -96,12 +96,12 @@ class Layout:
     def of(
         cls, cells: Cells, y: np.ndarray | None = None, groups: np.ndarray | None = None,
         categories: Sequence[int] = (),
-    ) -> "Layout":  # fmt: skip
+    ) -> Layout:  # fmt: skip
         """All the rows, or with ``y`` as many of the first as have a target."""
         origin = Origin(cells, y, groups, tuple(categories))
         return cls(origin, np.arange(cells.shape[0] if y is None else len(y)))
 
-    def select(self, index: np.ndarray) -> "Layout":
+    def select(self, index: np.ndarray) -> Layout:
         return replace(self, index=self.index[index])
 
     @property
@@ -138,7 +138,7 @@ def _hashes(cells: Cells) -> np.ndarray:
         part.sum_duplicates()
         part.eliminate_zeros()
         places, values = part.indices.astype(np.int64), part.data
-        spans = map(slice, part.indptr[:-1].tolist(), part.indptr[1:].tolist())
+        spans = map(slice, part.indptr[:-1].tolist(), part.indptr[1:].tolist(), strict=True)
         keys += (hash(places[span].tobytes() + values[span].tobytes()) for span in spans)
     return np.array(keys)
 

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
 
 from deepbelief.core.records import aligned_empty
 
-Cells: TypeAlias = np.ndarray | sparse.csr_array
+type Cells = np.ndarray | sparse.csr_array
 """A matrix that is stored, in memory or on disk."""
 
 BLOCK_CELLS = 2**21

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,8 +14,6 @@ from deepbelief.messages import InputError, either
 from deepbelief.rows.views import Cells
 from deepbelief.runtime import compiled, forks
 from deepbelief.runtime.memory import memory_limit
-
-T = TypeVar("T")
 
 # Unless the user says otherwise, take GPU memory as it is needed, not three quarters at once.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -47,7 +45,7 @@ def platform(name: str) -> str:
     return device if isinstance(device, str) else device.platform
 
 
-def for_other_threads(task: Callable[..., T]) -> Callable[..., T]:
+def for_other_threads[T](task: Callable[..., T]) -> Callable[..., T]:
     """The task under this thread's context, device and precision, which a new thread would lose."""
     device, precision = jax.default_device.value, jax.default_matmul_precision.value
     context = copy_context()
@@ -87,7 +85,7 @@ def working_dtype(cells: Cells) -> DTypeLike:
     return np.float32 if cells.dtype == np.float32 else np.float64
 
 
-def cast(tree: T, dtype: DTypeLike) -> T:
+def cast[T](tree: T, dtype: DTypeLike) -> T:
     """The tree with its real NumPy arrays in this dtype."""
 
     def one(leaf: Any) -> Any:

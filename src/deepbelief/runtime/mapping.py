@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,8 +12,6 @@ from numpy.typing import DTypeLike
 from deepbelief.core.records import Tensor
 from deepbelief.rows.views import BLOCK_CELLS, Rows, take
 from deepbelief.runtime.devices import cast, for_other_threads, full_precision
-
-Model = TypeVar("Model")
 
 _MOST_BLOCKS = 8
 
@@ -33,7 +31,7 @@ def block_size(n_rows: int, width: int) -> int:
     return min(size, max(1, 4 * BLOCK_CELLS // max(width, 1)))
 
 
-def map_rows(
+def map_rows[Model](
     function: Callable[[Model, Tensor], Any], model: Model, rows: Rows, device: str,
     dtype: DTypeLike = np.float32, size: int | None = None, in_turn: bool = False,
 ) -> Any:  # fmt: skip

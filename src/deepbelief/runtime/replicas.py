@@ -1,7 +1,7 @@
 """Data parallelism: each device holds the whole model, and takes a part of every batch."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,8 +9,6 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from deepbelief.messages import InputError
 from deepbelief.runtime.devices import platform
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Replicas:
     mesh: Mesh | None
 
     @classmethod
-    def find(cls, device: str, n_devices: int | str) -> "Replicas":
+    def find(cls, device: str, n_devices: int | str) -> Replicas:
         """The first ``n_devices`` devices of this kind on each machine."""
         if n_devices == 1 and jax.process_count() == 1:
             return cls(None)
@@ -49,7 +47,7 @@ class Replicas:
         own = np.flatnonzero([d.process_index == jax.process_index() for d in self.mesh.devices])
         return slice(own[0] * size // self.count, (own[-1] + 1) * size // self.count)
 
-    def copied(self, tree: T) -> T:
+    def copied[T](self, tree: T) -> T:
         """NumPy arrays, each put on every device."""
         if self.mesh is None:
             return jax.device_put(tree)
@@ -63,7 +61,7 @@ class Replicas:
         shape = (len(part), size, *part.shape[2:])
         return jax.make_array_from_process_local_data(by_rows, part, shape)
 
-    def local(self, tree: T) -> T:
+    def local[T](self, tree: T) -> T:
         """One of this machine's copies of arrays that every device has."""
         if self.mesh is None:
             return tree

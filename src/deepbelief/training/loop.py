@@ -7,13 +7,13 @@ memory-mapped or computed on demand, and compiled code does not depend on the nu
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from deepbelief.core.objective import Objective
-from deepbelief.core.optimizer import Params, State
+from deepbelief.core.optimizer import State
 from deepbelief.core.randomness import new_key
 from deepbelief.core.records import host_leaves, with_leaves
 from deepbelief.rows.examples import Examples
@@ -36,7 +36,7 @@ Continuation = dict[str, Any]
 """The leaves of a phase's last ``"state"``, and the number of its next ``"step"``."""
 
 
-class Trained(NamedTuple, Generic[Params]):
+class Trained[Params](NamedTuple):
     """The outcome of a phase."""
 
     params: Params
@@ -45,7 +45,7 @@ class Trained(NamedTuple, Generic[Params]):
     continuation: Continuation | None
 
 
-def train(
+def train[Params](
     objective: Objective[Params, Any],
     params: Params,
     examples: Examples | Callable[[np.random.Generator], Examples],
@@ -97,7 +97,7 @@ def train(
     return Trained(result, monitor.curve.best_loss, history, continuation)
 
 
-def _first_state(
+def _first_state[Params](
     params: Params, carry: Any, plan: Plan, continuation: Continuation | None
 ) -> tuple[State[Params, Any], int]:
     """The state to start from, and how many steps led to it."""
@@ -111,7 +111,7 @@ def _first_state(
 
 
 @dataclass
-class _Loop(Generic[Params]):
+class _Loop[Params]:
     objective: Objective[Params, Any]
     plan: Plan
     run: Run

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from deepbelief.core.objective import Objective
-from deepbelief.core.optimizer import Params
 from deepbelief.core.randomness import new_key
 from deepbelief.core.records import Batch, Key, host_leaves, wide_jit
 from deepbelief.messages import InputError
@@ -26,7 +25,7 @@ PROBE_ROWS = 256
 
 _LAST_SLACK = 0.25
 
-Validator: TypeAlias = Callable[[Params], dict[str, float]]
+type Validator[Params] = Callable[[Params], dict[str, float]]
 
 
 class DivergenceError(InputError):
@@ -40,7 +39,7 @@ def _totals(objective: Objective, params: object, batch: Batch, key: Key) -> dic
     return {name: weight @ jnp.where(weight > 0, rows, 0) for name, rows in figures.items()}
 
 
-def _validator(objective: Objective[Params, Any], examples: Examples) -> Validator[Params]:
+def _validator[Params](objective: Objective[Params, Any], examples: Examples) -> Validator[Params]:
     """A function from parameters to the objective's mean figures on these rows."""
     size = min(block_size(256, examples.width), objective.measured_rows)
     weights = (examples.weights / examples.weights.sum()).astype(np.float32)
@@ -96,7 +95,7 @@ def discard(history: list[dict[str, Any]]) -> None:
         entry["kept"] = False
 
 
-class Monitor(Generic[Params]):
+class Monitor[Params]:
     """Measures the parameters after an epoch, keeps the best, and says when to stop."""
 
     def __init__(

@@ -5,15 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import replace
 from threading import Event
-from typing import TypeVar
 
 from joblib import cpu_count
 
 from deepbelief.runtime import cluster
 from deepbelief.runtime.devices import for_other_threads
 from deepbelief.training.run import Run
-
-T = TypeVar("T")
 
 _cancelled: ContextVar[tuple[Event, ...]] = ContextVar("cancelled", default=())
 """An event for each pool that this thread runs within."""
@@ -30,7 +27,7 @@ def shares_cores() -> bool:
     return bool(_cancelled.get())
 
 
-def in_parallel(task: Callable[[int, Run], T], runs: Sequence[Run], title: str) -> list[T]:
+def in_parallel[T](task: Callable[[int, Run], T], runs: Sequence[Run], title: str) -> list[T]:
     """``task(index, run)`` for each of some sibling runs. Results and history keep their order."""
     if len(runs) <= 1:
         return [task(0, run) for run in runs]

@@ -88,14 +88,14 @@ class Run:
         """Random numbers that depend on nothing but the seed and what they are for."""
         return np.random.default_rng([self.seed, zlib.crc32(purpose.encode()), index])
 
-    def child(self, phase: Phase, *numbers: object) -> "Run":
+    def child(self, phase: Phase, *numbers: object) -> Run:
         """A phase within this one, with its own random numbers."""
         key, label, stage = (text.format(*numbers) for text in phase)
         within, seed = f"{self.label}, " if self.key else "", int(self.rng(key).integers(2**63))
         label, stage = within + label, within + (stage or label)
         return replace(self, seed=seed, key=(*self.key, key), label=label, stage=stage)
 
-    def with_checkpoint(self, path: str | os.PathLike[str], fingerprint: str) -> "Run":
+    def with_checkpoint(self, path: str | os.PathLike[str], fingerprint: str) -> Run:
         """Keep a checkpoint. Its seed wins, so that a fit without a set seed can resume too."""
         checkpoint = Checkpoint(path, fingerprint, self.seed)
         return replace(self, checkpoint=checkpoint, seed=checkpoint.content["seed"])

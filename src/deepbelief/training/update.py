@@ -13,7 +13,7 @@ from jax import Array, lax, random
 from jax.sharding import Sharding
 
 from deepbelief.core.objective import Objective
-from deepbelief.core.optimizer import Carry, Optimizer, Params, State
+from deepbelief.core.optimizer import Optimizer, State
 from deepbelief.core.records import WIDE, Batch, Key, Tensor
 
 
@@ -57,7 +57,7 @@ class Chunk(NamedTuple):
     n_steps: np.int32
 
 
-def _run_chunk(
+def _run_chunk[Params, Carry](
     state: State[Params, Carry], chunk: Chunk, objective: Objective[Params, Carry],
     optimizer: Optimizer, averaging: float, key: Key, sharding: Sharding | None,
 ) -> State[Params, Carry]:  # fmt: skip

@@ -48,7 +48,7 @@ class Request:
 
         return inputs.open_model(self.model_file, self.device, method), output
 
-    def read(self, model: Any, **options: Any) -> "Rows":
+    def read(self, model: Any, **options: Any) -> Rows:
         from deepbelief.cli import inputs
 
         return inputs.read_rows(model, self.data, self.reading, **options)

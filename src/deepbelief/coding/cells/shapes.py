@@ -69,7 +69,7 @@ class Group:
         """A named part of the first cell."""
         return self.text[0].as_py()[slice(*self.match.span(name))] if self[name] else ""
 
-    def pieces(self) -> Iterator["Group"]:
+    def pieces(self) -> Iterator[Group]:
         """The group in parts, for arithmetic that would otherwise make many long arrays."""
         for start in range(0, len(self.rows), _PIECE):
             piece = slice(start, start + _PIECE)

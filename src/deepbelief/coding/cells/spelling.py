@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +15,9 @@ from deepbelief.persistence.tags import saved_as
 Kind = Literal["number", "category", "date", "time", "duration"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-ArrowArray: TypeAlias = pa.Array | pa.ChunkedArray
+type ArrowArray = pa.Array | pa.ChunkedArray
 
-Values: TypeAlias = Any
+type Values = Any
 """A column once it is read. Numbers are a float64 array with NaN for gaps. The other kinds are
 Arrow arrays with nulls: text for categories, timestamps for dates, and durations for durations and
 times of day, both in microseconds."""
@@ -45,7 +45,7 @@ class Spelling:
     stray: str = ""  # the cell that made categories of what is otherwise another kind
 
     @classmethod
-    def declared(cls, kind: Kind) -> "Spelling":
+    def declared(cls, kind: Kind) -> Spelling:
         """For a column of which nothing is known but its kind."""
         return cls(kind, unit=None)
 

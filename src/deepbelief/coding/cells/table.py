@@ -122,7 +122,7 @@ def _without_declared(values: Values, spelling: Spelling, missing: tuple[str, ..
         try:
             cell = text.filled(typed.as_arrow(pd.Series([word])))
             value, own = text.read("", cell, spelling, Settled(None, spelling.day_first))
-        except (CellError, UnsettledError):
+        except CellError, UnsettledError:
             continue
         if spelling.kind == "number":
             single = values.astype(np.float32) == values  # as a float32 holds −99.9

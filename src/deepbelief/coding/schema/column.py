@@ -61,7 +61,7 @@ class Column:
     @classmethod
     def learn(
         cls, name: str, original: pd.Series, values: Values, spelling: Spelling, declared: bool
-    ) -> tuple["Column", Values]:
+    ) -> tuple[Column, Values]:
         """The description of a column that was read as these values, and the values to use."""
         words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
         is_number = spelling.kind == "number"

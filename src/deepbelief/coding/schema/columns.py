@@ -51,7 +51,7 @@ class Columns:
     def learn(
         cls, X: Any, declared: Mapping[Any, str] | None = None, missing: Collection[Any] = (),
         owner: str = "deepbelief",
-    ) -> tuple["Columns", Cells]:  # fmt: skip
+    ) -> tuple[Columns, Cells]:  # fmt: skip
         """The columns, with their kinds as ``declared`` or else as found, and the cells."""
         X = containers.eager(X)
         table, container = as_table(X, owner), containers.container_of(X)
@@ -157,7 +157,7 @@ class Columns:
         lowest[list(self.categories)], highest[list(self.categories)] = 0, np.inf
         return lowest, highest
 
-    def profiled(self, summary: Summary, as_given: Collection[int]) -> "Columns":
+    def profiled(self, summary: Summary, as_given: Collection[int]) -> Columns:
         """With the training cells' profile. No value is special in the columns ``as_given``."""
         return replace(
             self, profile=Profile.of(summary, self.kinds, bool(self.row_shape), as_given)

@@ -144,7 +144,7 @@ class ColumnType:
     ordered: bool = False
 
     @classmethod
-    def of(cls, column: pd.Series) -> "ColumnType":
+    def of(cls, column: pd.Series) -> ColumnType:
         dtype = column.dtype
         if isinstance(dtype, np.dtype) and dtype.kind in "biuf" and dtype.itemsize <= 8:
             return cls(str(pa.from_numpy_dtype(dtype.newbyteorder("="))), dtype.name)

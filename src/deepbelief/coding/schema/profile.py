@@ -40,7 +40,7 @@ class Profile:
     @classmethod
     def of(
         cls, summary: Summary, kinds: list[str], are_images: bool, as_given: Collection[int]
-    ) -> "Profile":
+    ) -> Profile:
         """No value is special in the columns ``as_given``, which the user has described."""
         low, high = summary.low.copy(), summary.high.copy()
         step = np.where(summary.two_valued & (low % 1 == 0) & (high % 1 == 0), 1.0, 0.0)
@@ -64,7 +64,7 @@ class Profile:
         return cls(summary.low, summary.high, step, profile.empty, shared=shared)
 
     @classmethod
-    def unknown(cls, count: int) -> "Profile":
+    def unknown(cls, count: int) -> Profile:
         """For the units above another layer."""
         return cls(
             np.full(count, -np.inf), np.full(count, np.inf), np.zeros(count), np.zeros(count)

@@ -25,7 +25,7 @@ class Summary:
     at_bounds: np.ndarray  # the share of the values that equal ``low`` or ``high``
 
     @classmethod
-    def of(cls, cells: Cells) -> "Summary":
+    def of(cls, cells: Cells) -> Summary:
         n_rows, width = cells.shape
         if sparse.issparse(cells):
             low, high, missing, inside = _of_sparse(cells)

@@ -47,7 +47,7 @@ class Head:
 
     def _mixture(
         self, outputs: Tensor, centre: Scalar, scale: Scalar
-    ) -> tuple[Array, Tensor, Array]:
+    ) -> tuple[Array, Tensor, Tensor]:
         logits, means, log_scales = jnp.split(outputs, 3, axis=-1)
         deviations = MIN_DEVIATION + scale * jnp.exp(jnp.minimum(log_scales, 5))
         return jax.nn.log_softmax(logits), centre + scale * means, deviations

@@ -127,7 +127,7 @@ class Network:
         parts = [span.head.mean(o, c, s) for span, o, c, s in self._conditionals(known)]
         return jnp.concatenate([part.reshape(len(known), -1) for part in parts], axis=1)
 
-    def walk(self, row: Visible, key: Key | None = None) -> "Walk":
+    def walk(self, row: Visible, key: Key | None = None) -> Walk:
         """Visit one row's columns in order, at a cost of O(H) each for one hidden layer.
 
         With a key, a missing cell is drawn from its conditional; without, it is passed over.

@@ -27,7 +27,7 @@ class Layer(NamedTuple):
     visible_bias: Float[Tensor, " visible"]
     log_precision: Float[Tensor, " visible"]  # 0 but for Gaussian units
 
-    def floored(self, max_log_precision: float) -> "Layer":
+    def floored(self, max_log_precision: float) -> Layer:
         """With no Gaussian unit's variance below the floor."""
         return self._replace(log_precision=jnp.minimum(self.log_precision, max_log_precision))
 

@@ -20,7 +20,7 @@ class Parts(NamedTuple):
     straight: Any  # for regression, the standardised numbers
     excess: Any  # for regression, the part of those that lies beyond the training range
 
-    def of(self, x: Tensor) -> "Parts":
+    def of(self, x: Tensor) -> Parts:
         """The parts of some rows, if these are their widths."""
         return Parts(*(x[:, a:b] for a, b in pairwise(accumulate(self, initial=0))))
 

@@ -100,7 +100,7 @@ class Body:
             inside = (inside + len(quotes)) % 2
         return not inside, has_breaks
 
-    def _tidied(self) -> "Body":
+    def _tidied(self) -> Body:
         file = lines.tidied(self.rows(), self.width, self.needed)
         return Body(file, self.name, ",", 0, 1, self.width, 0, _LARGEST_BLOCK, is_tidy=True)
 

@@ -37,7 +37,7 @@ def open_utf8(path: Path | None, name: str, encoding: str) -> pa.NativeFile:
     """The text of a file, or for None of standard input. A byte-order mark names the encoding."""
     try:
         "".encode(encoding)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InputError(
             f"{encoding!r} is no text encoding; give {option('encoding')} a name such as cp1252."
         ) from None

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,8 +17,6 @@ from deepbelief.data.tables.body import Body, holds
 from deepbelief.data.tables.decoding import not_text, open_utf8
 from deepbelief.data.tables.layout import HEAD_ROWS, Row, extent
 from deepbelief.data.tables.plain import NOTHING_PLAIN, plain_columns
-
-T = TypeVar("T")
 
 _HEAD_CHARACTERS, _LEAST_HEAD_ROWS = 2**20, 8
 
@@ -46,7 +43,7 @@ def read_delimited(path: Path | None, options: ReadOptions, all_text: bool) -> R
     return table
 
 
-def _first(items: Iterable[T], size: Callable[[T], int]) -> list[T]:
+def _first[T](items: Iterable[T], size: Callable[[T], int]) -> list[T]:
     """The first lines or rows; fewer of long ones."""
     first, total = [], 0
     for item in islice(items, HEAD_ROWS):

@@ -29,7 +29,7 @@ class PlainColumns:
     decimal: str | None = None
     widths: dict[int, int] = field(default_factory=dict)  # of whole numbers that all had one
 
-    def without_codes(self, arrays: list[pa.ChunkedArray]) -> "PlainColumns":
+    def without_codes(self, arrays: list[pa.ChunkedArray]) -> PlainColumns:
         """Those whose numbers show that they can have had neither leading zeros nor lost digits."""
 
         def is_exact(index: int) -> bool:

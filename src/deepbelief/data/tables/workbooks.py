@@ -66,7 +66,8 @@ def read_workbook(path: Path, options: ReadOptions) -> RawTable:
         for row, column in reversed(uncomputed)
         if row >= first and column >= left
     }
-    last = max([np.flatnonzero(pd.notna(grid).any(axis=1))[-1], *(row for row, _ in uncomputed)])
+    filled = np.flatnonzero(pd.notna(grid).any(axis=1))
+    last = max([int(filled[-1]), *(row for row, _ in uncomputed)])
     rows = np.arange(first, last + 1)
     if (blank := pd.isna(grid[rows]).all(axis=1)).any():
         rows = rows[~blank | np.isin(rows, _rows_with_cells(path, parts.get(name)))]

@@ -148,7 +148,7 @@ class SupervisedDBN(Stacked):
             return self._fit(X, y, sample_weight, groups, X_val, y_val, X_unlabeled)
 
     def fit_from(
-        self, other: "SupervisedDBN", X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+        self, other: SupervisedDBN, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         """Fit with another model's coding, and its pretrained layers up to this one's depth."""
         with self._fitting():

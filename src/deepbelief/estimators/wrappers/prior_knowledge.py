@@ -49,7 +49,7 @@ class _Rows(NamedTuple):
     y: np.ndarray
     more: dict[str, np.ndarray]
 
-    def select(self, index: np.ndarray) -> "_Rows":
+    def select(self, index: np.ndarray) -> _Rows:
         more = {
             name: values[index] if values.ndim else values for name, values in self.more.items()
         }

@@ -25,7 +25,7 @@ class FittedLayer(NamedTuple):
     history: list[dict[str, Any]]
     continuation: Continuation | None
     chains: np.ndarray | None = None  # hidden states in the data's modes
-    init: "FittedLayer | None" = None
+    init: FittedLayer | None = None
 
 
 @dataclass(frozen=True)

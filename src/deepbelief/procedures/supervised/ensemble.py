@@ -149,7 +149,7 @@ class _Candidate:
         judged = np.concatenate(rows) if rows else None
         return FittedEnsemble(ensemble, self.settings[0], held_out, judged, used_unlabelled)
 
-    def trails(self, other: "_Candidate") -> float:
+    def trails(self, other: _Candidate) -> float:
         """By how many standard errors it does worse, on the rows that both held out."""
         common = sorted(self.by_fold().keys() & other.by_fold().keys())
         ours, theirs = (each.mix(common)[1] for each in (self, other))

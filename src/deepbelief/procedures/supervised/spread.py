@@ -71,7 +71,7 @@ class Spread:
         common = np.interp(rows.output, self.centres, self.least_shares) > probability
         return np.where(common, np.minimum(found, self.least), found)
 
-    def refitted(self, rows: Evidence, y: np.ndarray, weights: np.ndarray) -> "Spread":
+    def refitted(self, rows: Evidence, y: np.ndarray, weights: np.ndarray) -> Spread:
         """With the scale and the shape of these held-out errors, given the doubts."""
         errors = (y - rows.mean) / np.sqrt(1 + self._doubt(rows))
         count = int(np.clip(len(y) // _ROWS_A_KNOT, 1, _MOST_KNOTS))
