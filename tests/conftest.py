@@ -32,6 +32,14 @@ def private_cache(tmp_path_factory):
     os.environ["DEEPBELIEF_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(autouse=True, scope="session")
+def more_compiled_code():
+    """Tests come back to the same shapes, so they keep more programs than a user's process does."""
+    from deepbelief.runtime import compiled
+
+    compiled.MOST_MAPPINGS, compiled.MOST_PROGRAMS = 45_000, 8192
+
+
 @pytest.fixture
 def real_data():
     """The folder of real data sets."""

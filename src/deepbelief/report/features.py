@@ -76,7 +76,8 @@ def plot_filters(model: Any, *, n_filters: int = 48, ax: Axes | None = None) -> 
         sheet(ax, (weights.reshape(-1, *shape) + 1) / 2, cmap="RdBu_r")
         return ax
     used, labels = model.columns_.used, model.columns_.labels
-    shown = np.sort(used[np.argsort(-np.linalg.norm(weights[:, used], axis=0))[:_MOST_COLUMNS]])
+    strongest = np.argsort(-np.linalg.norm(weights[:, used], axis=0))
+    shown = np.sort(used[strongest[:_MOST_COLUMNS]])
     top = np.abs(weights).max() or 1.0
     cmap, low = ("RdBu_r", -top) if signed else ("Blues", 0)
     image = ax.imshow(weights[:, shown].T, cmap, aspect="auto", vmin=low, vmax=top)

@@ -20,7 +20,9 @@ def _label_figures(model: Any, y: Any, probabilities: np.ndarray) -> dict[str, f
     truth, guess, labels = targets.matched(y, predicted, classes, type(model).__name__)
     probabilities = np.pad(probabilities, ((0, 0), (0, len(labels) - len(classes))))
     met, counts = np.union1d(truth, guess), np.bincount(truth, minlength=len(labels))
-    each = metrics.precision_recall_fscore_support(truth, guess, labels=met, zero_division=0)
+    each = metrics.precision_recall_fscore_support(
+        truth, guess, labels=met, average=None, zero_division=0
+    )
     by_class = {
         name: dict(zip(met, values, strict=True))
         for name, values in zip(("precision", "recall", "f1"), each, strict=False)
