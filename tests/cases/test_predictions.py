@@ -30,10 +30,11 @@ def width(model, X):
     return np.ptp(model.predict_interval(X), axis=0)
 
 
-def test_a_trend_goes_on_but_a_wild_cell_is_not_followed(rng):
+@pytest.mark.parametrize("future_given", [False, True])
+def test_a_trend_goes_on_but_a_wild_cell_is_not_followed(rng, future_given):
     X = np.column_stack([np.arange(1000), rng.normal(size=1000)])
     y = 0.1 * X[:, 0] + X[:, 1] + rng.normal(size=1000)
-    model = regressor(X[:800], y[:800])
+    model = regressor(X[:800], y[:800], X_unlabeled=X[800:] if future_given else None)
     assert np.abs(model.predict(X[800:]) - y[800:]).mean() < 2
     assert covered(model, X[800:], y[800:]).mean() >= 0.8
     assert width(model, [[1000, 0]]) > width(model, [[790, 0]])
@@ -69,6 +70,12 @@ def test_counts_that_are_mostly_zero(rng):
     model, X, y, rate = regressor(X[:1000], y[:1000]), X[1000:], y[1000:], rate[1000:]
     assert model.predict(X).min() >= 0 and r2_score(rate, model.predict(X)) > 0.7
     assert covered(model, X, y).mean() > 0.87
+
+
+def test_a_few_claims_keep_their_mean(rng):
+    X, y = rng.normal(size=(3300, 3)), np.zeros(300)
+    y[[5, 20, 21, 40, 150, 160]] = rng.uniform(300, 600, 6)
+    assert 0.5 < regressor(X[:300], y).predict(X[300:]).mean() / y.mean() < 2
 
 
 def test_a_wild_cell_and_a_wild_target_do_no_harm(rng):

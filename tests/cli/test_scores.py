@@ -91,4 +91,9 @@ def test_validation_rows_and_intervals(cli, loans):
     assert list(result) == ["prediction", "low", "high"]
     expected = [same.predict(X[300:]), *same.predict_interval(X[300:], 0.8)]
     np.testing.assert_allclose(result.T, expected, atol=1e-5)
+    loans.drop(columns="risk").to_csv("blind.csv", index=False)
+    told = cli(
+        *["fit", "old.csv", "--target", "risk", "--valid", "blind.csv", "-o", "n"], status=1
+    ).err
+    assert "--valid blind.csv: " in told
     assert "such as 0.9" in cli(*["predict", "m", "new.csv", "--interval", "90"], status=1).err

@@ -55,4 +55,6 @@ def test_a_long_tail_is_not_wild():
     rng = np.random.default_rng(0)
     tail, readings = rng.lognormal(0, 2, 2000), rng.normal(20, 1, 2000)
     assert tame_range(tail) == (tail.min(), tail.max())
+    claims = rng.lognormal(0, 1.5, (100, 300)) * (rng.random((100, 300)) < 0.03)
+    assert np.mean([tame_range(each)[1] < each.max() for each in claims]) <= 0.02
     assert tame_range(np.r_[readings, 999_999, -999]) == (readings.min(), readings.max())

@@ -49,6 +49,22 @@ def test_neighbours_stay_together_unless_the_file_is_sorted_by_its_target():
     assert all(abs(y[fold.testing].mean() - y.mean()) < 0.1 for fold in folds(model, X, y, 3))
 
 
+@pytest.mark.parametrize("n_rows", [400, 2000])
+def test_a_rows_twins_in_training_say_nothing_of_a_random_target(n_rows):
+    rng = np.random.default_rng(0)
+    X, y, agree = rng.integers(5, size=(n_rows, 3)), rng.choice([-1, 1], n_rows), 0
+    for fitting, testing in folds(db.DBNClassifier(), X, y, 3):
+        cell = X @ [25, 5, 1]
+        agree += y[testing] @ np.sign(np.bincount(cell[fitting], y[fitting], 125))[cell[testing]]
+    assert abs(agree) < 3 * n_rows**0.5
+
+
+def test_folds_in_time_begin_once_there_are_two_classes():
+    time = np.arange(80)
+    found = folds(db.DBNClassifier(), time[:, None], time % 31 == 30, 3, time=time)
+    assert [len(fold.fitting) for fold in found] == [40, 60]
+
+
 def test_folds_in_time_never_look_back():
     time = np.random.default_rng(0).integers(40, size=200)
     pairs = in_time(time, 200, 3)

@@ -122,7 +122,10 @@ def read(
         y_val = np.asarray(dataset.y_val)
         result.extras["y_val"] = y_val.astype(str) if y.dtype == object else y_val
     if valid:
-        result.extras["X_val"], result.extras["y_val"] = _validation(valid, result, options)
+        try:
+            result.extras["X_val"], result.extras["y_val"] = _validation(valid, result, options)
+        except InputError as error:
+            raise InputError(f"--valid {valid}: {error}") from None
     if unlabeled:
         more = _more_rows(unlabeled, result, options)
         if isinstance(rest, pd.DataFrame):

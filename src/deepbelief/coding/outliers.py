@@ -7,6 +7,9 @@ _LEAST_VALUES = 20
 _GAP = 5.0
 """A wild value is this many times further beyond the others than they reach from their middle."""
 
+_SHORT_TAIL = 4.0
+"""A normal sample reaches about this many times its typical distance from the middle."""
+
 
 def tame_range(values: np.ndarray) -> tuple[float, float]:
     """The least and the greatest value, leaving out a few that a wide gap parts from the rest."""
@@ -28,7 +31,10 @@ def _tame_end(ordered: np.ndarray) -> float:
     reach = np.maximum(ends[:-1] - middle, middle - ordered[most])
     # Where the tail is long, each value may well be several times the last.
     upper = ordered[(ordered > middle) & (ordered <= ends[0])] - middle
-    stretch = max(upper[-1] / np.median(upper) / 10, 1) if upper.size else np.inf
+    if not upper.size:
+        return float(ends[-1])
+    stretch = np.maximum(reach / np.median(upper) / _SHORT_TAIL, 1) ** 1.5
+    stretch *= max(_LEAST_VALUES / len(upper), 1) ** 3  # A few values cannot show their tail.
     with np.errstate(invalid="ignore"):
         apart = (np.diff(ends) > _GAP * stretch * reach) & (reach > 0)
     return float(ends[apart.argmax()] if apart.any() else ends[-1])

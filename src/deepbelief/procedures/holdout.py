@@ -65,7 +65,7 @@ def folds(layout: Layout, fraction: float, run: Run) -> list[np.ndarray]:
     if y is not None:
         typical = np.median(np.bincount(layout.strata)[layout.strata])
         stretches = int(np.clip(fraction * typical // _STRETCH, 1, _MOST_STRETCHES))
-    classes = y if y is not None and y.ndim == 1 else np.zeros(len(units), int)
+    classes = layout.classes
     counts, found = np.bincount(classes), []
     for rows in deal(layout, fraction, run.rng("folds").random(), stretches):
         present, first, held = np.unique(classes[rows], return_index=True, return_counts=True)
@@ -74,4 +74,6 @@ def folds(layout: Layout, fraction: float, run: Run) -> list[np.ndarray]:
         found.append(rows[~np.isin(own, own[whole])])
     if layout.grouped:  # Whoever reads the errors on them can then treat a group as neighbours.
         found = [rows[np.argsort(units[rows], kind="stable")] for rows in found]
+    if y is not None and y.ndim > 1:  # A fold without an event would favour never predicting one.
+        found.sort(key=lambda rows: not classes[rows].any())
     return [rows for rows in found if len(rows)]

@@ -29,10 +29,11 @@ class Origin:
 
     @cached_property
     def _repeats(self) -> tuple[np.ndarray, np.ndarray]:
-        """A number that equal rows share, and whether each row is a common value."""
-        keys = _hashes(self.cells)
-        if self.y is not None:
-            keys = keys[: len(self.y)] * 31 + _hashes(self.y.reshape(len(self.y), -1))
+        """A number that rows with equal cells share, and whether each row is a common value.
+
+        Targets do not count: to hold out a row's twins only where they agree would mislead.
+        """
+        keys = _hashes(self.cells)[: None if self.y is None else len(self.y)]
         same = pd.factorize(keys)[0]
         counts = np.bincount(same)[same]
         common = counts > _MOST_COPIES
@@ -70,12 +71,23 @@ class Origin:
         return joined if np.bincount(joined).max() <= max(largest, count / 5) else self.groups
 
     @cached_property
+    def classes(self) -> np.ndarray:
+        """The classes; or 1 for an event, in a target that mostly has its least value."""
+        if self.y is None:
+            return np.zeros(self.cells.shape[0], np.int64)
+        if self.y.ndim == 1:
+            return self.y
+        events = self.y > self.y.min(0)
+        return events[:, events.mean(0) < 0.5].any(1).astype(np.int64)
+
+    @cached_property
     def strata(self) -> np.ndarray:
         """Every split takes its share of the rows with each number."""
         same, common = self._repeats
-        parts = [np.where(common, same, -1)]
-        if self.y is not None:
-            parts.append(self.y if self.y.ndim == 1 else _ranges_if_sorted(self.y[:, 0]))
+        if self.y is None:
+            parts = [np.where(common, same, -1)]
+        else:
+            parts = [self.classes, *map(_ranges_if_sorted, self.y.T[:1] if self.y.ndim > 1 else ())]
         if self.groups is None:
             columns = (take(self.cells[:, [i]], slice(len(same)))[:, 0] for i in self.categories)
             parts += [codes for codes in map(_codes_if_sorted, columns) if codes is not None]
@@ -118,8 +130,16 @@ class Layout:
 
     @property
     def copies(self) -> np.ndarray:
-        """A number that the copies of a row share, within one unit."""
-        return self.origin.copies[self.index] * (self.units.max() + 1) + self.units
+        """A number that the copies of a row share, within one unit and with one target."""
+        keys = self.origin.copies[self.index] * (self.units.max() + 1) + self.units
+        if self.y is None:
+            return keys
+        targets = pd.factorize(_hashes(self.y.reshape(len(keys), -1)))[0]
+        return pd.factorize(keys)[0] * len(keys) + targets
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.origin.classes[self.index]
 
     @property
     def strata(self) -> np.ndarray:

@@ -62,12 +62,17 @@ def folds(
         raise InputError(f"This {owner} has no score to cross-validate.")
     if not 2 <= n_folds <= count:
         raise InputError(f"The number of folds must be from 2 to the {count} rows, not {n_folds}.")
-    if time is not None and groups is None:
-        return [Fold(*pair) for pair in in_time(time, count, n_folds)]
     if y is not None and is_classifier(model):
         y = np.unique(targets.labels(y, count, owner), return_inverse=True)[1]
     elif y is not None:
         y = targets.numbers(y, count, owner).reshape(count, -1)
+    if time is not None and groups is None:
+        pairs = [Fold(*pair) for pair in in_time(time, count, n_folds)]
+        # Failures often come late, and a classifier cannot learn before the first.
+        pairs = [fold for fold in pairs if not is_classifier(model) or np.ptp(y[fold.fitting])]
+        if not pairs:
+            raise InputError("No fold can be scored: only the latest rows have a second class.")
+        return pairs
     groups = group_numbers(groups, np.ones(count, bool))
     order = np.random.default_rng(0).permutation(count) if shuffle else np.arange(count)
     layout = Layout.of(_cells(model, X), y, groups).select(order)

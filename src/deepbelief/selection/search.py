@@ -113,8 +113,8 @@ def compare(
     failures = [outcome.failure for outcome in outcomes if outcome.failure]
     if len(failures) == len(outcomes):
         raise InputError(f"No trial succeeded. {failures[-1]}")
-    scores = np.reshape([outcome.score for outcome in outcomes], (-1, n_folds))
-    seconds = np.reshape([outcome.seconds for outcome in outcomes], (-1, n_folds))
+    scores = np.reshape([outcome.score for outcome in outcomes], (-1, len(splits)))
+    seconds = np.reshape([outcome.seconds for outcome in outcomes], (-1, len(splits)))
     if np.isnan(scores.mean(1)).all():
         reason = failures[-1] if failures else "Try lower rates or fewer folds."
         raise InputError(f"No trial has a score in every fold. {reason}")

@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Float
 
@@ -39,14 +40,23 @@ class Ensemble:
         outputs = jnp.stack([self.architecture.output(*pair) for pair in pairs], axis=-1)
         count = len(self.members)
         shares = jnp.full(count, 1 / count, x.dtype) if self.shares is None else self.shares
-        mean = outputs @ shares
+        mean, direct = outputs @ shares, jnp.zeros((), x.dtype)
         if self.line is not None:
             parts = Parts(*self.widths).of(x)
-            trend = self.line.trend(parts)
-            mean += shares.sum() * trend + (1 - shares.sum()) * self.line(parts)
-            outputs += trend[..., None]
+            outputs += self.line.trend(parts)[..., None]
+            direct = (1 - shares.sum()) * self.line(parts)
+            mean = outputs @ shares + direct
         variance = (outputs - mean[..., None]) ** 2 @ shares
+        if self.link is not None and self.readings:
+            mean = self._pooled(self.link, outputs, shares) + direct
         return mean if self.shift is None else mean + self.shift, variance
+
+    def _pooled(self, link: Link, outputs: Array, shares: Tensor) -> Array:
+        """Each fold's members are mixed as they were judged; then the folds' means are averaged."""
+        sources = [reading.source for reading in self.readings]
+        weights = shares[:, None] * (np.array(sources)[:, None] == np.unique(sources))
+        of_folds = weights.sum(0) / shares.sum()
+        return link.pooled(outputs @ (weights / of_folds), of_folds)
 
 
 @jax.jit

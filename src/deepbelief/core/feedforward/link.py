@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from jax.nn import logsumexp
 from jaxtyping import Bool, Float
 
 from deepbelief.core.records import Tensor, record
@@ -37,10 +38,21 @@ class Link:
         xp: Any = y.__array_namespace__()
         return xp.where(self.log, xp.log(self.ratio(y) + 0.02) / self.stretch, y)
 
-    def shift(self, outputs: Targets, y: Targets, weights: Tensor) -> Float[Tensor, " targets"]:
-        """The constant to add to the outputs that makes the loss least."""
+    def pooled(self, outputs: Float[Any, "rows targets parts"], shares: Tensor) -> Targets:
+        """The output that stands for the mean of these outputs' means."""
+        logs = logsumexp(self.stretch[:, None] * outputs, axis=-1, b=shares) / self.stretch
+        return logs.__array_namespace__().where(self.log, logs, outputs @ shares)
+
+    def shift(
+        self, outputs: Targets, y: Targets, weights: Tensor, prior_events: float = 0.0
+    ) -> Float[Tensor, " targets"]:
+        """The constant to add to the outputs that makes the loss least.
+
+        ``prior_events`` targets of a typical size are taken to have been predicted exactly.
+        """
         root = np.exp((self.stretch * outputs).clip(-30, 30) / 2)
-        factor = (weights @ (self.ratio(y) / root) + 1e-6) / (weights @ root)
+        prior = prior_events * (1 + self.variation**2) * weights.mean() + 1e-6
+        factor = (weights @ (self.ratio(y) / root) + prior) / (weights @ root + prior)
         return np.where(self.log, np.log(factor) / self.stretch, 0).astype(np.float32)
 
     def loss(self, output: Targets, y: Targets) -> Targets:

@@ -12,7 +12,7 @@ from deepbelief.core.feedforward.ensemble import logits
 from deepbelief.estimators import parameters as p
 from deepbelief.estimators.parameters import Auto, estimator, parameter
 from deepbelief.estimators.supervised.network import SupervisedDBN
-from deepbelief.messages import InputError
+from deepbelief.messages import InputError, either
 from deepbelief.procedures.supervised import calibration
 from deepbelief.procedures.supervised.calibration import HeldOut
 from deepbelief.rows.views import Cells
@@ -38,7 +38,7 @@ class Labelled(ClassifierMixin):
 
     def _coded_targets(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         y = targets.labels(y, n_rows, type(self).__name__)
-        positions = targets.class_positions(y, self.classes_, "y_val")
+        positions = targets.class_positions(y, self.classes_, either("y_val", "--valid"))
         return positions, self.class_weight_[positions]
 
     def predict_proba(self, X: Any) -> np.ndarray:

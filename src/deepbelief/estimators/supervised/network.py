@@ -12,6 +12,7 @@ from deepbelief.coding.feature_coding import FeatureCoding
 from deepbelief.coding.filled_units import FilledUnits
 from deepbelief.coding.folds import group_numbers
 from deepbelief.coding.schema.containers import eager
+from deepbelief.coding.schema.summary import Summary
 from deepbelief.coding.table_coding import TableCoding
 from deepbelief.coding.unit_coding import UnitCoding
 from deepbelief.core.boltzmann.rbm import Machine
@@ -220,7 +221,11 @@ class SupervisedDBN(Stacked):
         return None if fitted.held_out is None else (fitted.held_out, judged)
 
     def _learn_coding(self, cells: Cells, n_labelled: int, remarks: list[str]) -> None:
-        summary = self._learn_profile(cells, visible := self._visible(), remarks)
+        visible = self._visible()
+        if n_labelled < cells.shape[0] and visible == "auto" and not self._are_pixels(cells):
+            # Trends and doubts begin where the targets end, so other rows must not set the ranges.
+            cells = storage.subset(cells, np.arange(cells.shape[0]) < n_labelled)
+        summary = self._learn_profile(cells, visible, remarks)
         self.table_coding_ = None
         if visible != "auto":
             units = UnitCoding.learn(summary, self.columns_, visible, True)
@@ -233,6 +238,10 @@ class SupervisedDBN(Stacked):
         if coding.ranges is not None and not classical:
             regress = not is_classifier(self)
             self.table_coding_ = TableCoding.learn(cells, self.columns_, coding, regress)
+
+    def _are_pixels(self, cells: Cells) -> bool:
+        profile = self.columns_.profiled(Summary.of(cells), ()).profile
+        return profile is not None and profile.shared is not None
 
     def _coded(self, cells: Cells, dtype: Any = np.float32) -> Rows:
         coding = self.coding_

@@ -127,7 +127,7 @@ class _Candidate:
         own = np.array([shares[kind] / counts[kind] for kind in kinds])
         own /= own.sum() + shares[-1] * (self._has_line and bool(folds))
         if held_out is not None and link is not None:
-            shift = link.shift(*held_out)
+            shift = link.shift(*held_out, prior_events=1)
             held_out = held_out._replace(outputs=held_out.outputs + shift)
         layers, order = tuple(member.layers for member in self.members.values()), list(self.folds)
         parts: dict = {"link": link, "shift": shift}

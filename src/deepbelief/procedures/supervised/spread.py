@@ -91,7 +91,7 @@ class Spread:
         ranges = np.array_split(np.argsort(rows.output, kind="stable"), count)
         return replace(
             result,
-            levels=result.levels + np.log(factor * _optimism(scaled)),
+            levels=result.levels + np.log(factor * _optimism(scaled, weights)),
             least=float(y.min()) - 1e-6,  # The targets were in single precision.
             least_shares=np.array([np.mean(y[some] == y.min()) - 1 / len(some) for some in ranges]),
             centres=np.array([np.median(rows.output[some]) for some in ranges]),
@@ -99,15 +99,16 @@ class Spread:
         )
 
 
-def _optimism(errors: np.ndarray) -> float:
+def _optimism(errors: np.ndarray, weights: np.ndarray) -> float:
     """How much larger new errors are than these, which chose the epochs, shares and scales.
 
     That depends on how many independent ones there are: neighbours that err alike count less.
     """
     errors = errors.clip(-_WORST_ERROR, _WORST_ERROR) - errors.mean()
     alike = np.clip(errors[1:] @ errors[:-1] / (errors @ errors + 1e-12), 0, 0.9)
-    count = len(errors) * (1 - alike) / (1 + alike)
-    return float(np.sqrt(1 + min(_CHOICES / count, 0.5)))
+    count = weights.sum() ** 2 / (weights**2).sum()
+    count = max(count * (1 - alike) / (1 + alike), min(count, 2 * _CHOICES))
+    return float(np.sqrt(1 + _CHOICES / count))
 
 
 def _log_linear(
