@@ -13,8 +13,9 @@ from deepbelief.training.run import Run
 
 _LEAST_ROWS = 40
 _MOST_HELD_OUT = 2500
-_STRETCH = 100  # the fewest neighbouring rows with a target that are held out together
+_STRETCH = 100  # the usual least number of neighbouring rows that are held out together
 _MOST_STRETCHES = 10
+_SHORT_STRETCH, _FEW_STRETCHES = 40, 4  # so that no network lacks a whole part of a small file
 
 
 class Split(NamedTuple):
@@ -63,8 +64,9 @@ def folds(layout: Layout, fraction: float, run: Run) -> list[np.ndarray]:
     # A density is spread over more stretches, so that it keeps the shares of a file's parts.
     stretches = _MOST_STRETCHES
     if y is not None:
-        typical = np.median(np.bincount(layout.strata)[layout.strata])
-        stretches = int(np.clip(fraction * typical // _STRETCH, 1, _MOST_STRETCHES))
+        size = fraction * np.median(np.bincount(layout.strata)[layout.strata])
+        least = np.clip(size // _SHORT_STRETCH, 1, _FEW_STRETCHES)
+        stretches = int(np.clip(size // _STRETCH, least, _MOST_STRETCHES))
     classes = layout.classes
     counts, found = np.bincount(classes), []
     for rows in deal(layout, fraction, run.rng("folds").random(), stretches):

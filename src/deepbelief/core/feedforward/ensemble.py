@@ -11,6 +11,8 @@ from deepbelief.core.feedforward.link import Link
 from deepbelief.core.feedforward.network import Architecture, Layers
 from deepbelief.core.records import Hidden, Tensor, Visible, record, static
 
+_TRIMMED_FOLDS = 5
+
 
 @record
 class Ensemble:
@@ -47,16 +49,25 @@ class Ensemble:
             direct = (1 - shares.sum()) * self.line(parts)
             mean = outputs @ shares + direct
         variance = (outputs - mean[..., None]) ** 2 @ shares
-        if self.link is not None and self.readings:
-            mean = self._pooled(self.link, outputs, shares) + direct
+        if self.line is not None:
+            mean = self._pooled(outputs, shares) + direct
         return mean if self.shift is None else mean + self.shift, variance
 
-    def _pooled(self, link: Link, outputs: Array, shares: Tensor) -> Array:
-        """Each fold's members are mixed as they were judged; then the folds' means are averaged."""
+    def _pooled(self, outputs: Array, shares: Tensor) -> Array:
+        """Each fold's members are mixed as they were judged, and then the folds are averaged.
+
+        The highest and the lowest are left out: one fold's networks never saw a row's neighbours.
+        """
         sources = [reading.source for reading in self.readings]
         weights = shares[:, None] * (np.array(sources)[:, None] == np.unique(sources))
-        of_folds = weights.sum(0) / shares.sum()
-        return link.pooled(outputs @ (weights / of_folds), of_folds)
+        of_folds, count = weights.sum(0) / shares.sum(), weights.shape[1]
+        each = outputs @ (weights / of_folds)
+        mean = each @ of_folds
+        if count >= _TRIMMED_FOLDS and len(sources) >= 2 * count:
+            mean = (each.sum(-1) - each.max(-1) - each.min(-1)) / (count - 2)
+        if self.link is None:
+            return mean
+        return jnp.where(self.link.log, self.link.pooled(each, of_folds), mean)
 
 
 @jax.jit

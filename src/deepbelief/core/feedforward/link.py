@@ -39,9 +39,8 @@ class Link:
         return xp.where(self.log, xp.log(self.ratio(y) + 0.02) / self.stretch, y)
 
     def pooled(self, outputs: Float[Any, "rows targets parts"], shares: Tensor) -> Targets:
-        """The output that stands for the mean of these outputs' means."""
-        logs = logsumexp(self.stretch[:, None] * outputs, axis=-1, b=shares) / self.stretch
-        return logs.__array_namespace__().where(self.log, logs, outputs @ shares)
+        """Under the link, the output that stands for the mean of these outputs' means."""
+        return logsumexp(self.stretch[:, None] * outputs, axis=-1, b=shares) / self.stretch
 
     def shift(
         self, outputs: Targets, y: Targets, weights: Tensor, prior_events: float = 0.0

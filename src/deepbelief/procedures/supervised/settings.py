@@ -102,8 +102,8 @@ class Problem:
 
     def _for_table(self, kind: Kind, count: int) -> Values:
         passes = min(48 * (2000 / count) ** 0.5, 160)
-        if count >= LARGE and not kind.keeps_best:  # Many rows can teach a fine pattern, slowly.
-            passes = 3 * self._passes(count)
+        if not kind.keeps_best:  # Many rows can teach a fine pattern, slowly.
+            passes = 3 * self._passes(count) if count >= LARGE else 1.5 * passes
         adam = self.given["optimizer"] == "adam"  # Others would need another speed for the gains.
         return dict(
             widths=[128 if count >= _WIDE else 64] * 2,
