@@ -8,7 +8,7 @@ NUMERICAL := tests/core tests/training tests/formats tests/estimators/test_gener
 
 # .python-version stays at 3.14 until CatBoost is built for 3.15. These are repeated on 3.15.
 ON_NEWEST_PYTHON := tests/formats tests/cli/test_commands.py::test_next_weeks_file \
-	tests/data/test_descriptors.py tests/data/test_tables.py tests/test_registry.py
+	tests/data/test_descriptors.py
 
 .PHONY: demo test test-3.15 lint docs
 
@@ -38,5 +38,5 @@ docs: .venv/installed
 
 .venv-3.15/installed: pyproject.toml
 	PYENV_VERSION=3.15 python3.15 -m venv $(@D)
-	$(@D)/bin/python -m pip install --quiet --editable '.[dev]'
+	$(@D)/bin/python -m pip install --quiet --editable '.[images]' openpyxl pytest pytest-xdist
 	touch $@

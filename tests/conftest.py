@@ -23,7 +23,10 @@ def pytest_configure(config):
         os.environ.pop("XLA_FLAGS", None)
         return
     # Most tests are tiny, so their time goes into compiling; unoptimised code compiles faster.
-    os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=0"
+    os.environ["XLA_FLAGS"] = (
+        "--xla_backend_optimization_level=0 --xla_llvm_disable_expensive_passes=true "
+        "--xla_cpu_parallel_codegen_split_count=1"
+    )
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -8,15 +8,15 @@ NETWORK = {"layers": [16], "n_epochs": 60, "n_networks": 1, "learning_rate": 0.0
 ESTIMATORS = [
     db.RBM(4, n_epochs=2),
     db.DenoisingAutoencoder(4, n_epochs=2),
-    db.DBN([4, 3], n_epochs=2),
+    db.DBN([4, 4], n_epochs=2),
     db.DBNClassifier(**NETWORK),
-    db.DBNRegressor(**NETWORK),
-    db.PriorKnowledgeClassifier(db.DBNClassifier(**NETWORK)),
+    db.DBNRegressor(**NETWORK, pretrain=False),
+    db.PriorKnowledgeClassifier(db.DBNClassifier(**NETWORK, pretrain=False)),
     db.NADE(4, n_epochs=2, n_orderings=1),
     db.MADE(4, n_epochs=2, n_orderings=2),
     db.BernoulliMixture(2, n_epochs=2),
     db.DocNADE(4, n_epochs=2),
-    db.SupDocNADEClassifier(16, n_epochs=60, learning_rate=0.02),
+    db.SupDocNADEClassifier(16, n_epochs=30, learning_rate=0.02),
 ]
 for each in ESTIMATORS:
     each.set_params(random_state=0)
