@@ -141,8 +141,6 @@ def pretraining():
     yield classify("mnist", 1000, pretrain=False)
     yield classify("mnist", 1000, unlabelled=True, adversarial_radius=0)
     yield classify("mnist", 1000, unlabelled=True, pretrain=False)
-    yield from (classify(name, pretrain=False) for name in ("usps", "poker"))
-    yield from (regress(name, seeds=[0], pretrain=False) for name in TABLES)
     classical = {"activation": "sigmoid", "optimizer": "sgd", "layers": [200] * 4, "n_epochs": 30}
     yield from (classify("usps", pretrain=flag, **classical) for flag in (True, False))
 
